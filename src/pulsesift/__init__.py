@@ -1,0 +1,1 @@
+"""Find fast radio bursts in raw telescope files."""

@@ -1,0 +1,1 @@
+"""The single-pulse chain, one module a stage."""

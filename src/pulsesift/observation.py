@@ -1,0 +1,99 @@
+"""What every stage knows about the data: the frozen header, a block of samples, and where blocks come from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pulsesift.dispersion import delay_s
+
+SECONDS_PER_DAY = 86400.0
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """The header of a dynamic spectrum. Sample `i` is stamped `i * tsamp_s` after the start."""
+
+    freqs_mhz: NDArray[np.float64]
+    """Channel centres in the data's own order: strictly rising or falling, not always evenly."""
+    channel_width_mhz: float
+    """Always positive."""
+    tsamp_s: float
+    nsamples: int
+    nbits: int = 8
+    start_day: int = 60000
+    """Whole MJD, UTC. Kept apart from the seconds, which one float would round to a microsecond."""
+    start_seconds: float = 0.0
+    coherent_dm: float = 0.0
+    """DM whose smearing inside each channel the backend has already removed."""
+    source: str = ""
+    telescope: str = ""
+    beam: int | None = None
+    ra_deg: float | None = None
+    dec_deg: float | None = None
+    ambiguous_order: bool = False
+    """The header contradicts itself on whether the band rises or falls."""
+
+    @property
+    def nchan(self) -> int:
+        return len(self.freqs_mhz)
+
+    @property
+    def top_mhz(self) -> float:
+        """Centre of the highest channel, to which arrival times refer."""
+        return float(max(self.freqs_mhz[0], self.freqs_mhz[-1]))
+
+    @property
+    def bottom_mhz(self) -> float:
+        return float(min(self.freqs_mhz[0], self.freqs_mhz[-1]))
+
+    @property
+    def duration_s(self) -> float:
+        return self.nsamples * self.tsamp_s
+
+    @cached_property
+    def unit_delays_s(self) -> NDArray[np.float64]:
+        """Each channel's delay behind the highest one at DM 1."""
+        return delay_s(1.0, self.freqs_mhz, self.top_mhz)
+
+    @cached_property
+    def unit_sweep_s(self) -> float:
+        """Delay across the whole band at DM 1."""
+        return float(self.unit_delays_s.max())
+
+    def mjd(self, seconds: float = 0.0) -> float:
+        """Topocentric UTC date of the moment `seconds` after the start."""
+        return self.start_day + (self.start_seconds + seconds) / SECONDS_PER_DAY
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Total intensity, `samples * scale + offset`, left in the narrowest type that holds it."""
+
+    samples: NDArray[np.uint8] | NDArray[np.uint16] | NDArray[np.float32]
+    """(time, channel), C-contiguous and native-endian; may be read-only. NaN marks missing data."""
+    scale: NDArray[np.float32]
+    """(channel,). Zero means that the channel is to be discarded throughout this block."""
+    offset: NDArray[np.float32]
+
+    @classmethod
+    def unscaled(cls, samples: NDArray[np.uint8] | NDArray[np.uint16] | NDArray[np.float32]) -> "Block":
+        nchan = samples.shape[1]
+        return cls(samples, np.ones(nchan, np.float32), np.zeros(nchan, np.float32))
+
+    def intensity(self) -> NDArray[np.float32]:
+        """(time, channel), with NaN wherever data are missing or discarded."""
+        return self.samples * np.where(self.scale == 0, np.float32(np.nan), self.scale) + self.offset
+
+
+class Source(Protocol):
+    """Anything that yields blocks: a file, a run of files or a simulation."""
+
+    @property
+    def observation(self) -> Observation: ...
+
+    def read(self, start: int, count: int) -> Block:
+        """Samples `start` to `start + count`, all inside the observation. Threads may call it at once."""
+        ...

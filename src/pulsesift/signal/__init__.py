@@ -1,0 +1,1 @@
+"""Cleaning and the dispersion transform, with their kernels."""

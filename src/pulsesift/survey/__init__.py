@@ -1,0 +1,1 @@
+"""Many files: grouping them into streams and containing failures."""

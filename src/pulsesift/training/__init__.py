@@ -1,0 +1,1 @@
+"""Networks, losses, training sets and export: the only package that imports PyTorch."""
