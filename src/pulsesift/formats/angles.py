@@ -1,0 +1,38 @@
+"""Sky coordinates between degrees and the hours or degrees, minutes and seconds of headers."""
+
+
+def _from_sexagesimal(text: str, unit_deg: float, limit_deg: float) -> float | None:
+    """Degrees from `[-]uu:mm:ss.s`, where one `u` is `unit_deg`; None unless it is within the limit."""
+    try:
+        parts = [abs(float(part)) for part in text.replace(":", " ").split()]
+    except ValueError:
+        return None
+    if not 2 <= len(parts) <= 3:
+        return None
+    degrees = unit_deg * sum(part / 60**place for place, part in enumerate(parts))
+    if not degrees <= limit_deg:
+        return None
+    return -degrees if text.lstrip().startswith("-") else degrees
+
+
+def parse_ra(text: str) -> float | None:
+    degrees = _from_sexagesimal(text, 15.0, 360.0)
+    return None if degrees is None else degrees % 360
+
+
+def parse_dec(text: str) -> float | None:
+    return _from_sexagesimal(text, 1.0, 90.0)
+
+
+def _to_sexagesimal(units: float) -> str:
+    """`[-]uu:mm:ss.ssss` from hours or degrees."""
+    minutes, ticks = divmod(round(abs(units) * 3600e4), 600_000)
+    return f"{'-' if units < 0 else ''}{minutes // 60:02d}:{minutes % 60:02d}:{ticks / 1e4:07.4f}"
+
+
+def format_ra(ra_deg: float) -> str:
+    return _to_sexagesimal(ra_deg % 360 / 15)
+
+
+def format_dec(dec_deg: float) -> str:
+    return _to_sexagesimal(dec_deg)

@@ -1,0 +1,265 @@
+"""Search-mode PSRFITS files."""
+
+import copy
+from bisect import bisect_left
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pulsesift.errors import InputError
+from pulsesift.formats import angles, fits
+from pulsesift.formats.encoding import Encoding
+from pulsesift.formats.raw_file import (
+    Calibration,
+    OpenFile,
+    RawFile,
+    Stretch,
+    check_frequencies,
+    check_tsamp,
+    read_bytes,
+    read_sample_spectra,
+    typical_spacing,
+)
+from pulsesift.observation import SECONDS_PER_DAY, Observation
+
+# Past these limits OFFS_SUB is taken to be corrupt.
+MAX_DROPPED_S = 3600.0
+MAX_DROPPED_PER_STORED_ROW = 100
+MAX_FIRST_ROW_S = 7 * SECONDS_PER_DAY
+
+_DATA_CODES = {16: "IB", 32: "E"}
+_STOKES = ("IQ", "IV", "STOKE")
+_POWER_PAIRS = ("AABB", "XXYY", "LLRR", "RRLL")
+
+
+class PsrfitsFile(RawFile):
+    format_name = "PSRFITS"
+
+    @staticmethod
+    def recognises(opening: bytes) -> bool:
+        return opening.startswith(b"SIMPLE  =")
+
+    def parse(self, file: OpenFile, size: int) -> tuple[Encoding, Observation]:
+        primary = fits.Header(file, 0)
+        subint = fits.find_extension(file, size, primary, "SUBINT")
+        mode = primary.text("OBS_MODE").upper()
+        if mode not in ("SEARCH", "SRCH") and (mode or subint.count("NBIN", 1) > 1):
+            raise InputError(f"is fold-mode PSRFITS (OBS_MODE {mode or 'unset'}), not search-mode data")
+        self._table = fits.Table(subint)
+        self._row_samples = subint.count("NSBLK")
+        encoding = self._find_encoding(primary, subint)
+        tsamp_s = subint.number("TBIN")
+        check_tsamp(tsamp_s)
+        self._row_s = self._row_samples * tsamp_s
+
+        nrows = self._count_rows(file, size, subint)
+        encoding = self._settle_sign(file, encoding)
+        self._zero = (
+            abs(subint.number("ZERO_OFF", 0.0)) + encoding.zero_level - self._table.columns["DATA"].zero
+        )
+        self._calibrating_columns = self._find_calibrating_columns(file, nrows, encoding)
+        self._slots = self._place_rows(file, nrows)
+        # Only the last row can be part full; any other NSTOT describes some other file.
+        padding = nrows * self._row_samples - subint.count("NSTOT", 0)
+        padding = padding if 0 < padding < self._row_samples else 0
+
+        stt_s = primary.number("STT_SMJD") + primary.number("STT_OFFS", 0.0)
+        counted_s = subint.count("NSUBOFFS", 0) * self._row_s
+        self._counted_start_s = stt_s + counted_s if 0 < counted_s <= MAX_FIRST_ROW_S else None
+        freqs_mhz = self._frequencies(file, encoding.nchan)
+        step_mhz = typical_spacing(freqs_mhz)
+        beam = primary.count("IBEAM", -1)
+        return encoding, Observation(
+            freqs_mhz=freqs_mhz,
+            channel_width_mhz=abs(step_mhz),
+            tsamp_s=tsamp_s,
+            nsamples=(self._slots[-1] + 1) * self._row_samples - padding,
+            nbits=encoding.nbits,
+            start_day=primary.count("STT_IMJD"),
+            start_seconds=stt_s + self._first_row_s(file),
+            coherent_dm=max(primary.number("CHAN_DM", 0.0), 0.0),
+            source=primary.text("SRC_NAME"),
+            telescope=primary.text("TELESCOP"),
+            beam=beam if beam >= 0 else None,
+            ra_deg=angles.parse_ra(primary.text("RA")),
+            dec_deg=angles.parse_dec(primary.text("DEC")),
+            ambiguous_order=self._contradicts_order(subint.number("CHAN_BW", 0.0), step_mhz),
+        )
+
+    def stretches(self, file: OpenFile, start: int, count: int) -> list[Stretch]:
+        stretches = []
+        end = start + count
+        first_row = bisect_left(self._slots, start // self._row_samples)
+        for row in range(first_row, bisect_left(self._slots, -(-end // self._row_samples))):
+            row_start = self._slots[row] * self._row_samples
+            first, last = max(start, row_start), min(end, row_start + self._row_samples)
+            bits = self._table.position(row, "DATA") * 8 + (first - row_start) * self.encoding.spectrum_bits
+            stretches.append(Stretch(first, last - first, bits, self._calibration(file, row)))
+        return stretches
+
+    def retimed(self) -> Self:
+        """Timed by NSUBOFFS, for sequences in which every file's OFFS_SUB starts again from zero."""
+        start_s = self._counted_start_s
+        if start_s is None or abs(start_s - self.observation.start_seconds) < self._row_s / 2:
+            return self
+        other = copy.copy(self)
+        other.observation = replace(self.observation, start_seconds=start_s)
+        other.warn("OFFS_SUB makes it overlap another file; timed it by NSUBOFFS instead")
+        return other
+
+    def _find_encoding(self, primary: fits.Header, subint: fits.Header) -> Encoding:
+        nbits, npol = subint.count("NBITS"), subint.count("NPOL", 1)
+        data = self._table.columns.get("DATA")
+        if data is None:
+            raise InputError("SUBINT table has no DATA column")
+        encoding = Encoding(
+            subint.count("NCHAN"),
+            nbits,
+            npol,
+            signed=data.code == "I" or subint.count("SIGNINT", 0) == 1,
+            big_endian=data.code != "B",
+            high_bits_first=not (nbits == 1 and primary.text("BACKEND").upper() == "FB_1BIT"),
+        )
+        if data.code not in _DATA_CODES.get(nbits, "BX"):
+            raise InputError(f"{nbits}-bit samples in a DATA column of type {data.code} are not supported")
+        # TDIM is wrong in too many ways to be of use; the size of the column settles the shape.
+        needed = (self._row_samples * encoding.spectrum_bits + 7) // 8
+        if needed != data.size or needed == 0:
+            raise InputError(f"DATA has {data.size} bytes a row; NSBLK, NPOL, NCHAN and NBITS give {needed}")
+        if self._table.numbers_in("DAT_FREQ") < encoding.nchan:
+            raise InputError(f"DAT_FREQ is missing or too short for {encoding.nchan} channels")
+        return replace(encoding, nplanes=_intensity_planes(npol, subint.text("POL_TYPE").upper()))
+
+    def _settle_sign(self, file: OpenFile, encoding: Encoding) -> Encoding:
+        """Programs disagree on whether 16-bit samples stored as byte pairs are signed."""
+        if encoding.nbits != 16 or encoding.signed:
+            return encoding
+        stored = read_sample_spectra(file, self._table.position(0, "DATA"), self._row_samples, encoding)
+        encoding = encoding.with_likelier_sign(stored)
+        if encoding.signed:
+            self.warn("16-bit samples are not marked as signed; judging by the data, read as signed")
+        return encoding
+
+    def _count_rows(self, file: OpenFile, size: int, subint: fits.Header) -> int:
+        claimed = subint.count("NAXIS2", 0)
+        nrows = (size - subint.data_position) // self._table.row_bytes
+        if 0 < claimed <= nrows:
+            return claimed
+        if nrows == 0 or read_bytes(file, subint.data_position, 8).tobytes() == b"XTENSION":
+            raise InputError("holds a header but no whole row of data")
+        # End padding and later extensions do not repeat the first row's frequencies.
+        first_mhz = self._table.scalar(file, 0, "DAT_FREQ")
+
+        def is_past_table(row: int) -> bool:
+            return not abs(self._table.scalar(file, row, "DAT_FREQ") - first_mhz) <= 0.01 * first_mhz
+
+        nrows = bisect_left(range(nrows), True, lo=1, key=is_past_table)
+        if claimed:
+            lost_s = (claimed - nrows) * self._row_s
+            self.warn(f"cut short: {lost_s:.6g} s less data than the header says ({nrows} of {claimed} rows)")
+        else:
+            self.warn(
+                f"NAXIS2 is 0, as after an interrupted write; read the {nrows * self._row_s:.6g} s present"
+            )
+        return nrows
+
+    def _place_rows(self, file: OpenFile, nrows: int) -> range | list[int]:
+        """Each stored row's place in time, in rows from the first."""
+
+        def centre_s(row: int) -> float:
+            return self._table.scalar(file, row, "OFFS_SUB")
+
+        # The usual case costs two reads, however long the file.
+        first_s, last_s = centre_s(0), centre_s(nrows - 1)
+        if first_s == last_s == 0 or abs((last_s - first_s) / self._row_s - (nrows - 1)) < 0.5:
+            return range(nrows)
+        with np.errstate(all="ignore"):
+            places = (np.array([centre_s(row) for row in range(nrows)]) - first_s) / self._row_s
+            slots = np.rint(places)
+            orderly = (np.diff(slots) >= 1).all() and (np.abs(places - slots) < 0.25).all()
+        dropped = slots[-1] + 1 - nrows
+        if not orderly or dropped > min(MAX_DROPPED_S / self._row_s, MAX_DROPPED_PER_STORED_ROW * nrows):
+            self.warn("OFFS_SUB does not fit the rows' length; took the rows to follow without gaps")
+            return range(nrows)
+        self.warn(f"{dropped * self._row_s:.6g} s of dropped rows are treated as missing data")
+        return slots.astype(int).tolist()
+
+    def _first_row_s(self, file: OpenFile) -> float:
+        """Seconds from the STT time to the first sample."""
+        centre_s = self._table.scalar(file, 0, "OFFS_SUB")
+        if centre_s == 0:
+            start_s = max(self._table.scalar(file, 0, "INDEXVAL") - 1, 0) * self._row_s
+        else:
+            start_s = centre_s - self._row_s / 2
+        if not abs(start_s) <= MAX_FIRST_ROW_S:
+            self.warn(f"ignored the first row's offset of {start_s:.6g} s from the start time")
+            return 0.0
+        # A single-precision OFFS_SUB can be several samples from the row edge that it means.
+        whole_rows_s = round(start_s / self._row_s) * self._row_s
+        single = centre_s != 0 and self._table.columns["OFFS_SUB"].code == "E"
+        return (
+            whole_rows_s
+            if abs(start_s - whole_rows_s) <= (2e-7 * abs(centre_s) if single else 0)
+            else start_s
+        )
+
+    def _frequencies(self, file: OpenFile, nchan: int) -> NDArray[np.float64]:
+        stored = self._table.read(file, 0, "DAT_FREQ", nchan)
+        check_frequencies(stored)
+        freqs_mhz = stored.astype(np.float64)
+        even_mhz = np.linspace(freqs_mhz[0], freqs_mhz[-1], nchan)
+        # Undo the rounding of single precision, which doubles have often been through as well.
+        return even_mhz if np.allclose(freqs_mhz, even_mhz, rtol=2.4e-7, atol=0) else freqs_mhz
+
+    def _contradicts_order(self, claimed_mhz: float, step_mhz: float) -> bool:
+        if claimed_mhz and abs(claimed_mhz - step_mhz) > 0.01 * abs(step_mhz):
+            self.warn(
+                f"CHAN_BW is {claimed_mhz:+g} MHz but DAT_FREQ steps by {step_mhz:+g}; followed DAT_FREQ"
+            )
+        return claimed_mhz * step_mhz < 0
+
+    def _find_calibrating_columns(self, file: OpenFile, nrows: int, encoding: Encoding) -> dict[str, int]:
+        """How many numbers to read from each of the weight, scale and offset columns that is in use."""
+        counts = {}
+        for name, nplanes in ("DAT_WTS", 1), ("DAT_SCL", encoding.nplanes), ("DAT_OFFS", encoding.nplanes):
+            length = self._table.numbers_in(name)
+            if length == 0:
+                continue
+            fitting = [n for n in (nplanes * encoding.nchan, encoding.nchan) if n <= length]
+            if not fitting and length > 1:
+                raise InputError(f"{name} has {length} values for {encoding.nchan} channels")
+            count = max(fitting, default=1)
+            if name == "DAT_OFFS" or any(self._table.read(file, r, name, count).any() for r in range(nrows)):
+                counts[name] = count
+            else:
+                self.warn(f"{name} is zero throughout; took it as unset")
+        return counts
+
+    def _calibration(self, file: OpenFile, row: int) -> Calibration:
+        nplanes, nchan = self.encoding.nplanes, self.encoding.nchan
+
+        def column(name: str, default: float) -> NDArray[np.float32]:
+            values = np.full((nplanes, nchan), default, np.float32)
+            if count := self._calibrating_columns.get(name):
+                values[:] = self._table.read(file, row, name, count).reshape(-1, min(count, nchan))
+            return values
+
+        with np.errstate(all="ignore"):
+            weights = column("DAT_WTS", 1)
+            scale = column("DAT_SCL", 1) * weights
+            offset = (column("DAT_OFFS", 0) * weights - np.float32(self._zero) * scale).sum(axis=0)
+        # A scale that is not finite leaves its mark on the offset too.
+        broken = ~np.isfinite(offset)
+        if broken.any():
+            scale[:, broken] = offset[broken] = 0
+        return Calibration(scale, offset)
+
+
+def _intensity_planes(npol: int, pol_type: str) -> int:
+    if npol == 1 or pol_type.startswith(_STOKES):
+        return 1
+    if npol == 2 or pol_type.startswith(_POWER_PAIRS):
+        return 2
+    raise InputError(f"cannot form total intensity from {npol} polarisations of POL_TYPE '{pol_type}'")

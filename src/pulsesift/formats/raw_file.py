@@ -1,0 +1,230 @@
+"""The reader that all raw formats share. A format only says where its spectra lie and their scales."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from io import BufferedRandom, FileIO
+from pathlib import Path
+from typing import ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pulsesift.errors import InputError
+from pulsesift.formats.encoding import Encoding
+from pulsesift.observation import Block, Observation
+
+OpenFile = FileIO | BufferedRandom
+
+TSAMP_LIMITS_S = (1e-9, 1e4)
+FREQUENCY_LIMITS_MHZ = (0.1, 1e7)
+MAX_MJD = 1e6
+# Small enough to be decoded while it is still in the cache.
+_PIECE_BYTES = 1 << 21
+_FAST_BEAM = re.compile(r"-M(\d\d)_")
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """Intensity is `offset` plus the sum over planes of level times `scale`."""
+
+    scale: NDArray[np.float32]
+    """(plane, channel); zero in all planes where a channel is discarded."""
+    offset: NDArray[np.float32]
+    """(channel,)."""
+
+    def matches(self, other: "Calibration") -> bool:
+        return self is other or (
+            np.array_equal(self.scale, other.scale) and np.array_equal(self.offset, other.offset)
+        )
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Spectra that are stored end to end under one calibration."""
+
+    start: int
+    """Sample number in the observation."""
+    count: int
+    position_bits: int
+    """From the start of the file."""
+    calibration: Calibration
+
+
+class RawFile(ABC):
+    """One telescope file as a `Source`. It holds no open descriptor, and threads may read it at once."""
+
+    format_name: ClassVar[str]
+    observation: Observation
+    encoding: Encoding
+
+    def __init__(self, path: Path, file: OpenFile) -> None:
+        self.path = path
+        self.warnings: tuple[str, ...] = ()
+        self.encoding, observation = self.parse(file, path.stat().st_size)
+        _check_physical(observation)
+        # FAST's headers often lack the beam, or give the same one for all nineteen.
+        named_beams = _FAST_BEAM.findall(path.name)
+        self.observation = replace(observation, beam=int(named_beams[-1])) if named_beams else observation
+
+    @staticmethod
+    @abstractmethod
+    def recognises(opening: bytes) -> bool:
+        """Whether a file that starts with these 80 bytes is in this format."""
+
+    @abstractmethod
+    def parse(self, file: OpenFile, size: int) -> tuple[Encoding, Observation]:
+        """Read the header of a file of `size` bytes, or raise `InputError` with the cause alone."""
+
+    @abstractmethod
+    def stretches(self, file: OpenFile, start: int, count: int) -> list[Stretch]:
+        """The stored parts of samples `start` to `start + count`, in order. The rest is missing data."""
+
+    def retimed(self) -> Self:
+        """This file with its start taken from the header's second clock, if the format has one."""
+        return self
+
+    def warn(self, note: str) -> None:
+        self.warnings += (note,)
+
+    def read(self, start: int, count: int) -> Block:
+        """Total intensity of samples `start` to `start + count`, with channels in the file's order."""
+        check_range(self.observation, start, count)
+        shape = (count, self.observation.nchan)
+        with opened(self.path) as file:
+            stretches = self.stretches(file, start, count)
+            complete = sum(stretch.count for stretch in stretches) == count > 0
+            if complete and self.encoding.sum_type is not None and _share_one_scale(stretches):
+                calibration = stretches[0].calibration
+                block = Block(
+                    np.empty(shape, self.encoding.sum_type), calibration.scale[0], calibration.offset
+                )
+                fill = self._fill_levels
+            else:
+                samples = np.empty(shape, np.float32) if complete else np.full(shape, np.nan, np.float32)
+                block = Block.unscaled(samples)
+                fill = self._fill_intensity
+            for piece in self._pieces(stretches):
+                fill(file, piece, block.samples[piece.start - start :][: piece.count])
+        return block
+
+    def stored_bytes(self, file: OpenFile, stretch: Stretch) -> NDArray[np.uint8]:
+        """The bytes that `stretch` lies in; the first and last may be shared with its neighbours."""
+        position, first_bit = divmod(stretch.position_bits, 8)
+        return read_bytes(file, position, (first_bit + stretch.count * self.encoding.spectrum_bits + 7) // 8)
+
+    def _pieces(self, stretches: list[Stretch]) -> Iterator[Stretch]:
+        bits = self.encoding.spectrum_bits
+        step = _PIECE_BYTES * 8 // bits
+        for stretch in stretches:
+            for done in range(0, stretch.count, step):
+                count = min(step, stretch.count - done)
+                yield Stretch(
+                    stretch.start + done, count, stretch.position_bits + done * bits, stretch.calibration
+                )
+
+    def _planes(self, file: OpenFile, piece: Stretch) -> NDArray:
+        return self.encoding.planes(self.stored_bytes(file, piece), piece.count, piece.position_bits % 8)
+
+    def _fill_levels(self, file: OpenFile, piece: Stretch, out: NDArray) -> None:
+        if self.encoding.stored_as_levels:
+            _read_into(file, piece.position_bits // 8, out)
+        elif self.encoding.nplanes == 1:
+            out[:] = self._planes(file, piece)[:, 0]
+        else:
+            from pulsesift.formats.kernels import add_planes
+
+            add_planes(self._planes(file, piece), out)
+
+    def _fill_intensity(self, file: OpenFile, piece: Stretch, out: NDArray) -> None:
+        from pulsesift.formats.kernels import scale_planes
+
+        scale = piece.calibration.scale
+        offset = np.where(scale.any(axis=0), piece.calibration.offset, np.float32(np.nan))
+        scale_planes(self._planes(file, piece), scale, offset, out)
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[FileIO]:
+    """The file, unbuffered. Whatever goes wrong with it leaves as an `InputError` that names it."""
+    try:
+        with FileIO(path) as file:
+            yield file
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror})") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def read_bytes(file: OpenFile, position: int, size: int) -> NDArray[np.uint8]:
+    stored = np.empty(size, np.uint8)
+    _read_into(file, position, stored)
+    return stored
+
+
+def read_sample_spectra(
+    file: OpenFile, position: int, available: int, encoding: Encoding
+) -> NDArray[np.uint8]:
+    """Bytes of the first few of `available` spectra, from which to judge what a header leaves open."""
+    spectrum_bytes = encoding.spectrum_bits // 8
+    return read_bytes(file, position, min(available, max(8, 2**16 // spectrum_bytes)) * spectrum_bytes)
+
+
+def check_range(observation: Observation, start: int, count: int) -> None:
+    if not 0 <= start <= start + count <= observation.nsamples:
+        raise IndexError(f"samples {start} to {start + count} are not within 0 to {observation.nsamples}")
+
+
+def check_tsamp(tsamp_s: float) -> None:
+    if not TSAMP_LIMITS_S[0] <= tsamp_s <= TSAMP_LIMITS_S[1]:
+        raise InputError(
+            "sampling time of {:g} s is not between {:g} and {:g}".format(tsamp_s, *TSAMP_LIMITS_S)
+        )
+
+
+def check_frequencies(freqs_mhz: NDArray) -> None:
+    low, high = FREQUENCY_LIMITS_MHZ
+    if not (low <= freqs_mhz.min() and freqs_mhz.max() <= high):
+        ends = f"{freqs_mhz.min():g} to {freqs_mhz.max():g} MHz"
+        raise InputError(f"channel frequencies ({ends}) are not between {low:g} and {high:g}")
+
+
+def typical_spacing(freqs_mhz: NDArray[np.float64]) -> float:
+    """The signed step between channels, ignoring holes in the band."""
+    check_frequencies(freqs_mhz)
+    steps = np.diff(freqs_mhz)
+    return float(steps[np.argpartition(np.abs(steps), (len(steps) - 1) // 2)[(len(steps) - 1) // 2]])
+
+
+def one_line(text: bytes) -> str:
+    """Header text, made safe to print."""
+    return re.sub(rb"[^ -~]", b" ", text).decode().strip()
+
+
+def _read_into(file: OpenFile, position: int, out: NDArray) -> None:
+    file.seek(position)
+    rest = out.data.cast("B")
+    while rest:
+        got = file.readinto(rest)
+        if not got:
+            raise InputError("has become shorter since it was opened")
+        rest = rest[got:]
+
+
+def _share_one_scale(stretches: list[Stretch]) -> bool:
+    first = stretches[0].calibration
+    return np.array_equal(first.scale[0], first.scale[-1]) and all(
+        first.matches(stretch.calibration) for stretch in stretches
+    )
+
+
+def _check_physical(observation: Observation) -> None:
+    check_tsamp(observation.tsamp_s)
+    check_frequencies(observation.freqs_mhz)
+    steps = np.diff(observation.freqs_mhz)
+    if not ((steps > 0).all() or (steps < 0).all()):
+        raise InputError("channel frequencies neither rise nor fall throughout")
+    if not 0 <= observation.mjd() <= MAX_MJD:
+        raise InputError(f"start time of MJD {observation.mjd():g} is not a date")

@@ -1,0 +1,53 @@
+"""Files that follow each other in time, read as one."""
+
+from bisect import bisect_right
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import accumulate
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pulsesift.formats.raw_file import RawFile, check_range
+from pulsesift.observation import Block
+
+
+class Stream:
+    """A `Source` over files of one set-up, given in order, each starting where the last one ends."""
+
+    def __init__(self, files: Iterable[RawFile]) -> None:
+        self.files = tuple(files)
+        *self._starts, nsamples = accumulate((file.observation.nsamples for file in self.files), initial=0)
+        self.observation = replace(self.files[0].observation, nsamples=nsamples)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(f"{file.path}: {note}" for file in self.files for note in file.warnings)
+
+    def locate(self, seconds: float) -> tuple[RawFile, float]:
+        """The file in which a moment falls (else the nearest), and the seconds from that file's start."""
+        tsamp_s = self.observation.tsamp_s
+        index = max(bisect_right(self._starts, seconds, key=lambda start: start * tsamp_s) - 1, 0)
+        return self.files[index], seconds - self._starts[index] * tsamp_s
+
+    def read(self, start: int, count: int) -> Block:
+        """Samples `start` to `start + count`, across the edges of files."""
+        check_range(self.observation, start, count)
+        blocks: list[Block] = []
+        end = start + count
+        while start < end or not blocks:
+            index = bisect_right(self._starts, start) - 1
+            file, first = self.files[index], start - self._starts[index]
+            blocks.append(file.read(first, min(end - start, file.observation.nsamples - first)))
+            start += len(blocks[-1].samples)
+        return _join(blocks)
+
+
+def _join(blocks: list[Block]) -> Block:
+    first, *rest = blocks
+    if not rest:
+        return first
+    if all(np.array_equal(b.scale, first.scale) and np.array_equal(b.offset, first.offset) for b in rest):
+        samples: NDArray = np.concatenate([block.samples for block in blocks])
+        return replace(first, samples=samples)
+    return Block.unscaled(np.concatenate([block.intensity() for block in blocks]))

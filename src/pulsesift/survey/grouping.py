@@ -1,0 +1,166 @@
+"""Turn the paths that a user names into streams: runs of files from one beam that follow on in time."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from itertools import zip_longest
+from pathlib import Path
+
+from pulsesift.errors import InputError
+from pulsesift.formats import RawFile, Stream, open_file
+from pulsesift.observation import SECONDS_PER_DAY
+
+SUFFIXES = (".fil", ".fits", ".sf")
+# A filterbank's start time is one float, good to 0.6 us.
+_CLOCK_RESOLUTION_S = 2e-6
+_PATH_TOKEN = re.compile(r"\d+|[^\W\d_]+|.", re.DOTALL)
+
+Label = Callable[[RawFile], Hashable]
+
+
+def find_streams(paths: Iterable[str | os.PathLike[str]]) -> tuple[list[Stream], list[InputError]]:
+    """The streams in these files and folders, ordered by path, and an error for each unusable path."""
+    errors: list[InputError] = []
+    files = []
+    for path in _distinct(found for given in paths for found in _files_under(Path(given), errors)):
+        try:
+            files.append(open_file(path))
+        except InputError as error:
+            errors.append(error)
+    streams = [
+        Stream(run) for alike in _split(files, _set_up) for beam in _beams(alike) for run in _runs(beam)
+    ]
+    return sorted(streams, key=lambda stream: stream.files[0].path), errors
+
+
+def _files_under(path: Path, errors: list[InputError]) -> list[Path]:
+    if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises without permission)
+        return [path]
+    found = []
+    visited = set()
+    errors_before = len(errors)
+
+    def report(error: OSError) -> None:
+        errors.append(InputError(f"{error.filename}: cannot be read ({error.strerror})"))
+
+    for folder, subfolders, names in os.walk(path, onerror=report, followlinks=True):
+        # Links are followed, so a folder can turn up inside itself.
+        if (identity := _identity(Path(folder))) in visited:
+            subfolders.clear()
+            continue
+        visited.add(identity)
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        found += [Path(folder, n) for n in sorted(names) if n.lower().endswith(SUFFIXES) and n[0] != "."]
+    if not found and len(errors) == errors_before:
+        errors.append(InputError(f"{path}: folder holds no {', '.join(SUFFIXES)} files"))
+    return found
+
+
+def _identity(path: Path) -> Hashable:
+    """The same for all names of one file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return path
+    # Some network file systems give every file the inode number 0.
+    return (status.st_dev, status.st_ino) if status.st_ino else path.resolve()
+
+
+def _distinct(paths: Iterable[Path]) -> list[Path]:
+    first_names: dict[Hashable, Path] = {}
+    for path in paths:
+        first_names.setdefault(_identity(path), path)
+    return list(first_names.values())
+
+
+def _split(files: list[RawFile], label: Label) -> list[list[RawFile]]:
+    groups = defaultdict(list)
+    for file in files:
+        groups[label(file)].append(file)
+    return list(groups.values())
+
+
+def _set_up(file: RawFile) -> Hashable:
+    """What must agree along a stream. Coordinates need not: they change during a drift scan."""
+    header = file.observation
+    return (
+        file.format_name,
+        header.freqs_mhz.round(6).tobytes(),
+        header.ambiguous_order,
+        f"{header.tsamp_s:.12g}",
+        header.nbits,
+        file.encoding.npol,
+        header.coherent_dm,
+        header.telescope,
+        header.source,
+        header.beam,
+    )
+
+
+def _beams(files: list[RawFile]) -> Iterator[list[RawFile]]:
+    """Divide files whose headers agree until no two cover the same time; each part is in time order."""
+    files = sorted(files, key=lambda file: (_seconds_between(files[0], file), file.path))
+    clash = _simultaneous_pair(files)
+    if clash is None:
+        yield files
+    elif not _simultaneous(*(file.retimed() for file in clash)):
+        yield from _beams([file.retimed() for file in files])
+    else:
+        # Whatever tells this pair apart names the beam, also at times when one beam's file is missing.
+        labels = [label for label in (_pointing, _differing_token(*clash)) if len(_split(clash, label)) > 1]
+        for part in min((_split(files, label) for label in labels), key=len):
+            yield from _beams(part)
+
+
+def _pointing(file: RawFile) -> Hashable:
+    return file.observation.ra_deg, file.observation.dec_deg
+
+
+def _differing_token(first: RawFile, second: RawFile) -> Label:
+    """Label files by the word or number at the first place where these two paths differ."""
+
+    def tokens(file: RawFile) -> list[str]:
+        return _PATH_TOKEN.findall(str(file.path.absolute()))
+
+    place = next(n for n, (a, b) in enumerate(zip_longest(tokens(first), tokens(second))) if a != b)
+    return lambda file: "".join(tokens(file)[place : place + 1])
+
+
+def _simultaneous_pair(files: list[RawFile]) -> list[RawFile] | None:
+    """Two of these files, which are in time order, that cover the same time."""
+    last_to_end = files[0]
+    for file in files[1:]:
+        if _simultaneous(last_to_end, file):
+            return [last_to_end, file]
+        if _gap_s(last_to_end, file) + file.observation.duration_s > 0:
+            last_to_end = file
+    return None
+
+
+def _simultaneous(first: RawFile, second: RawFile) -> bool:
+    """Whether they share over half of the shorter one; less may be only a padded last row."""
+    overlap_s = -max(_gap_s(first, second), _gap_s(second, first))
+    return overlap_s > min(first.observation.duration_s, second.observation.duration_s) / 2
+
+
+def _runs(files: list[RawFile]) -> list[list[RawFile]]:
+    """Cut one beam's files, which are in time order, wherever one does not start as the last ends."""
+    tolerance_s = max(files[0].observation.tsamp_s / 2, _CLOCK_RESOLUTION_S)
+    runs = [[files[0]]]
+    for file in files[1:]:
+        if abs(_gap_s(runs[-1][-1], file)) <= tolerance_s:
+            runs[-1].append(file)
+        else:
+            runs.append([file])
+    return runs
+
+
+def _gap_s(earlier: RawFile, later: RawFile) -> float:
+    return _seconds_between(earlier, later) - earlier.observation.duration_s
+
+
+def _seconds_between(earlier: RawFile, later: RawFile) -> float:
+    """From the start of one file to the start of the other."""
+    a, b = earlier.observation, later.observation
+    return (b.start_day - a.start_day) * SECONDS_PER_DAY + b.start_seconds - a.start_seconds
