@@ -1,0 +1,40 @@
+"""Telescopes, noise, interference and bursts, as arrays: for training, tests, benchmarks and users."""
+
+from pulsesift.simulate.burst import Burst, Component, drifting_sub_bursts, pulse_train
+from pulsesift.simulate.injection import Injected
+from pulsesift.simulate.interference import (
+    INTERFERENCE_KINDS,
+    INTERFERENCE_LEVELS,
+    Chirp,
+    Interference,
+    random_interference,
+)
+from pulsesift.simulate.population import random_burst
+from pulsesift.simulate.simulation import ArraySource, Simulation
+from pulsesift.simulate.spectra import Spectrum
+from pulsesift.simulate.telescopes import TELESCOPES, Telescope, random_observation
+from pulsesift.simulate.template import Template
+from pulsesift.simulate.track import Track, render
+
+__all__ = [
+    "INTERFERENCE_KINDS",
+    "INTERFERENCE_LEVELS",
+    "TELESCOPES",
+    "ArraySource",
+    "Burst",
+    "Chirp",
+    "Component",
+    "Injected",
+    "Interference",
+    "Simulation",
+    "Spectrum",
+    "Telescope",
+    "Template",
+    "Track",
+    "drifting_sub_bursts",
+    "pulse_train",
+    "random_burst",
+    "random_interference",
+    "random_observation",
+    "render",
+]

@@ -1,0 +1,120 @@
+"""Bursts added to data that already exist."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from pulsesift.observation import Block, Source
+from pulsesift.simulate.burst import Burst
+from pulsesift.simulate.randomness import stream_key, uniform
+from pulsesift.simulate.track import Track, render
+
+SEGMENTS, SEGMENT_SAMPLES = 16, 128
+STRETCH_SAMPLES = SEGMENTS * SEGMENT_SAMPLES
+"""Bursts that begin and end in the same stretches of this length share one measurement of the noise."""
+CLIPPING_BITS = 2
+"""At this depth or less, so many samples sit on the top level that plain addition would lose S/N."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Noise:
+    """Statistics of each channel's intensity, (channel,), all zero where the channel is dead."""
+
+    sigma: NDArray[np.float32]
+    ceiling: NDArray[np.float32]
+    mean: NDArray[np.float32]
+
+    @classmethod
+    def measure(cls, source: Source, first: int, stop: int) -> "_Noise":
+        """Medians over short segments, which neither drift nor the odd impulse or dropout can move."""
+        total = source.observation.nsamples
+        length = min(SEGMENT_SAMPLES, total)
+        first = int(np.clip(first, 0, max(total - STRETCH_SAMPLES, 0)))
+        last = int(np.clip(stop, min(first + STRETCH_SAMPLES, total), total)) - length
+        starts = np.unique(np.linspace(first, last, SEGMENTS).astype(int))
+        segments = (source.read(int(start), length).intensity() for start in starts)
+        sigma, high, low, mean = np.stack(
+            [
+                (data.std(axis=0, ddof=1), data.max(axis=0), data.min(axis=0), data.mean(axis=0))
+                for data in segments
+            ],
+            axis=1,
+        )
+        unusable = ~(high > low)
+        sigma, high, mean = (np.ma.array(values, mask=unusable) for values in (sigma, high, mean))
+        return cls(*(v.filled(0) for v in (np.ma.median(sigma, axis=0), high.max(axis=0), mean.mean(axis=0))))
+
+    def below_ceiling(
+        self, added: NDArray[np.float32], intensity: NDArray[np.float32]
+    ) -> NDArray[np.float32]:
+        """The same addition on average, given to each sample in proportion to the room above it."""
+        typical_room = np.where(self.sigma > 0, self.ceiling - self.mean, np.float32(1))
+        return np.minimum(added / typical_room, 1) * np.fmax(self.ceiling - intensity, 0)
+
+
+class Injected:
+    """A source plus bursts. Their S/N counts the live channels, against the noise measured around each."""
+
+    def __init__(self, source: Source, bursts: Iterable[Burst], seed: int = 0) -> None:
+        self.observation = observation = source.observation
+        self._source = source
+        self._seed = seed
+        self._tracks_on: dict[_Noise, list[Track]] = defaultdict(list)
+        measured: dict[tuple[int, int], _Noise] = {}
+        tracks = []
+        for burst in bursts:
+            first, last = (
+                int(time_s / observation.tsamp_s // STRETCH_SAMPLES) * STRETCH_SAMPLES
+                for time_s in (burst.toa_s, burst.toa_s + burst.dm * observation.unit_sweep_s)
+            )
+            if (first, last) not in measured:
+                measured[first, last] = _Noise.measure(source, first, last + STRETCH_SAMPLES)
+            noise = measured[first, last]
+            tracks.append(render(burst, observation, live=noise.sigma > 0))
+            self._tracks_on[noise].append(tracks[-1])
+        self.tracks = tuple(tracks)
+
+    def change(self, start: int, intensity: NDArray[np.float32]) -> NDArray[np.float32]:
+        """What to add to `intensity`, (time, channel), the source's own from sample `start` on."""
+        change = np.zeros(intensity.shape, np.float32)
+        clips = self.observation.nbits <= CLIPPING_BITS
+        for noise, tracks in self._tracks_on.items():
+            if any(track.overlaps(start, len(change)) for track in tracks):
+                added = np.zeros_like(change) if clips else change
+                for track in tracks:
+                    track.add_to(added, start, noise.sigma)
+                if clips:
+                    change += noise.below_ceiling(added, intensity + change)
+        return change
+
+    def read(self, start: int, count: int) -> Block:
+        """The block keeps its type and scales, as it would in a file."""
+        block = self._source.read(start, count)
+        if not any(track.overlaps(start, count) for track in self.tracks):
+            return block
+        levels = self.change(start, block.intensity())
+        levels /= np.where(block.scale == 0, np.inf, block.scale)
+        samples = block.samples.copy()
+        if samples.dtype == np.float32:
+            samples += levels
+        else:
+            _add_rounding_at_random(samples, levels, start, self._seed, np.iinfo(samples.dtype.name).max)
+        return Block(samples, block.scale, block.offset)
+
+
+@njit(cache=True, nogil=True)
+def _add_rounding_at_random(
+    samples: NDArray[np.unsignedinteger], levels: NDArray[np.float32], start: int, seed: int, top: int
+) -> None:
+    """Rounding to the nearest level would lose a burst that is under half a level in every pixel."""
+    for row in range(len(samples)):
+        # The complement keeps these draws apart from a simulation's noise with the same seed.
+        key = stream_key(~seed, start + row)
+        for channel in range(samples.shape[1]):
+            if levels[row, channel] != 0:
+                level = samples[row, channel] + np.floor(levels[row, channel] + uniform(key, channel))
+                samples[row, channel] = min(max(level, 0), top)
