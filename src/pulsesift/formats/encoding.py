@@ -70,11 +70,6 @@ class Encoding:
     def _stored_type(self) -> np.dtype:
         return self.level_type.newbyteorder(">" if self.big_endian else "<")
 
-    @cached_property
-    def _shifts(self) -> tuple[int, ...]:
-        """Where each sample of a byte sits, in channel order."""
-        return tuple(range(0, 8, self.nbits))[:: -1 if self.high_bits_first else 1]
-
     def unpack(self, stored: NDArray[np.uint8]) -> NDArray:
         """Every level in the bytes `stored`, flat. May be a view of them."""
         if self.nbits < 8:
@@ -86,9 +81,9 @@ class Encoding:
         flat = self._flip_sign(levels.astype(self.level_type, copy=False).ravel())
         if self.nbits >= 8:
             return flat.astype(self._stored_type, copy=False).view(np.uint8)
-        per_byte = len(self._shifts)
+        per_byte = 8 // self.nbits
         stored = np.zeros(-(-len(flat) // per_byte), np.uint8)
-        for place, shift in enumerate(self._shifts):
+        for place, shift in enumerate(range(0, 8, self.nbits)[:: -1 if self.high_bits_first else 1]):
             samples = flat[place::per_byte]
             stored[: len(samples)] |= samples * np.uint8(1 << shift)
         return stored
@@ -118,8 +113,8 @@ class Encoding:
     def _spread(self, packed: NDArray[np.uint8], width: int) -> NDArray[np.uint8]:
         from pulsesift.formats.kernels import spread_bytes
 
-        words = np.empty((len(packed), width), f"u{len(self._shifts)}")
-        spread_bytes(packed, self._shifts, words)
+        words = np.empty((len(packed), width), f"u{8 // self.nbits}")
+        spread_bytes(packed, self.high_bits_first, words)
         return self._flip_sign(words.view(np.uint8))
 
     def _flip_sign(self, values: NDArray) -> NDArray:

@@ -12,11 +12,11 @@ from pulsesift.formats import angles
 from pulsesift.formats.encoding import MAX_CHANNELS, Encoding
 from pulsesift.formats.output import levels_of, new_file, read_in_blocks
 from pulsesift.formats.raw_file import (
-    MAX_MJD,
     Calibration,
     OpenFile,
     RawFile,
     Stretch,
+    check_date,
     read_bytes,
     read_sample_spectra,
     typical_spacing,
@@ -69,7 +69,9 @@ class FilterbankFile(RawFile):
             self.warn(f"ignored the unknown header keys {', '.join(header.unknown_keys)}")
 
         npol = values.get("nifs") or 1
-        encoding = Encoding(values["nchans"], values["nbits"], npol, min(npol, 2), False, header.big_endian)
+        encoding = Encoding(
+            values["nchans"], values["nbits"], npol, min(npol, 2), big_endian=header.big_endian
+        )
         self._data_position = header.size
         nsamples, spare_bits = divmod((size - header.size) * 8, encoding.spectrum_bits)
         if nsamples == 0:
@@ -125,8 +127,7 @@ class FilterbankFile(RawFile):
         if values.get("barycentric"):
             self.warn("data are barycentred, so the dates reported are not topocentric")
         mjd = values.get("tstart", 0.0)
-        if not 0 <= mjd <= MAX_MJD:
-            raise InputError(f"start time of MJD {mjd:g} is not a date")
+        check_date(mjd)
         freqs_mhz = _frequencies(header)
         return Observation(
             freqs_mhz=freqs_mhz,

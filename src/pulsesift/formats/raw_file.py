@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from io import BufferedRandom, FileIO
 from pathlib import Path
 from typing import ClassVar, Self
@@ -23,7 +24,7 @@ FREQUENCY_LIMITS_MHZ = (0.1, 1e7)
 MAX_MJD = 1e6
 # Small enough to be decoded while it is still in the cache.
 _PIECE_BYTES = 1 << 21
-_FAST_BEAM = re.compile(r"-M(\d\d)_")
+_FAST_BEAM = re.compile(r"-M(0[1-9]|1\d)_")
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +68,11 @@ class RawFile(ABC):
         _check_physical(observation)
         # FAST's headers often lack the beam, or give the same one for all nineteen.
         named_beams = _FAST_BEAM.findall(path.name)
-        self.observation = replace(observation, beam=int(named_beams[-1])) if named_beams else observation
+        self.observation = replace(
+            observation,
+            beam=int(named_beams[-1]) if named_beams else observation.beam,
+            freqs_mhz=_shared_frequencies(observation.freqs_mhz.tobytes()),
+        )
 
     @staticmethod
     @abstractmethod
@@ -96,7 +101,7 @@ class RawFile(ABC):
         with opened(self.path) as file:
             stretches = self.stretches(file, start, count)
             complete = sum(stretch.count for stretch in stretches) == count > 0
-            if complete and self.encoding.sum_type is not None and _share_one_scale(stretches):
+            if complete and self.encoding.sum_type is not None and _have_one_scale(stretches):
                 calibration = stretches[0].calibration
                 block = Block(
                     np.empty(shape, self.encoding.sum_type), calibration.scale[0], calibration.offset
@@ -167,9 +172,10 @@ def read_bytes(file: OpenFile, position: int, size: int) -> NDArray[np.uint8]:
 def read_sample_spectra(
     file: OpenFile, position: int, available: int, encoding: Encoding
 ) -> NDArray[np.uint8]:
-    """Bytes of the first few of `available` spectra, from which to judge what a header leaves open."""
+    """Bytes of the middle few of `available` spectra, from which to judge what a header leaves open."""
     spectrum_bytes = encoding.spectrum_bits // 8
-    return read_bytes(file, position, min(available, max(8, 2**16 // spectrum_bytes)) * spectrum_bytes)
+    count = min(available, max(8, 2**16 // spectrum_bytes))
+    return read_bytes(file, position + (available - count) // 2 * spectrum_bytes, count * spectrum_bytes)
 
 
 def check_range(observation: Observation, start: int, count: int) -> None:
@@ -184,6 +190,11 @@ def check_tsamp(tsamp_s: float) -> None:
         )
 
 
+def check_date(mjd: float) -> None:
+    if not 0 <= mjd <= MAX_MJD:
+        raise InputError(f"start time of MJD {mjd:g} is not a date")
+
+
 def check_frequencies(freqs_mhz: NDArray) -> None:
     low, high = FREQUENCY_LIMITS_MHZ
     if not (low <= freqs_mhz.min() and freqs_mhz.max() <= high):
@@ -195,7 +206,8 @@ def typical_spacing(freqs_mhz: NDArray[np.float64]) -> float:
     """The signed step between channels, ignoring holes in the band."""
     check_frequencies(freqs_mhz)
     steps = np.diff(freqs_mhz)
-    return float(steps[np.argpartition(np.abs(steps), (len(steps) - 1) // 2)[(len(steps) - 1) // 2]])
+    middle = (len(steps) - 1) // 2
+    return float(steps[np.argpartition(np.abs(steps), middle)[middle]])
 
 
 def one_line(text: bytes) -> str:
@@ -213,7 +225,13 @@ def _read_into(file: OpenFile, position: int, out: NDArray) -> None:
         rest = rest[got:]
 
 
-def _share_one_scale(stretches: list[Stretch]) -> bool:
+@lru_cache(maxsize=16)
+def _shared_frequencies(stored: bytes) -> NDArray[np.float64]:
+    """One array for all files of a set-up; a copy each would take 330 MB for 10,000 FAST files."""
+    return np.frombuffer(stored).copy()
+
+
+def _have_one_scale(stretches: list[Stretch]) -> bool:
     first = stretches[0].calibration
     return np.array_equal(first.scale[0], first.scale[-1]) and all(
         first.matches(stretch.calibration) for stretch in stretches
@@ -226,5 +244,4 @@ def _check_physical(observation: Observation) -> None:
     steps = np.diff(observation.freqs_mhz)
     if not ((steps > 0).all() or (steps < 0).all()):
         raise InputError("channel frequencies neither rise nor fall throughout")
-    if not 0 <= observation.mjd() <= MAX_MJD:
-        raise InputError(f"start time of MJD {observation.mjd():g} is not a date")
+    check_date(observation.mjd())

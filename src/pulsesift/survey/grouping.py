@@ -14,6 +14,7 @@ from pulsesift.observation import SECONDS_PER_DAY
 SUFFIXES = (".fil", ".fits", ".sf")
 # A filterbank's start time is one float, good to 0.6 us.
 _CLOCK_RESOLUTION_S = 2e-6
+_FAST_SPECTRAL_LINE = re.compile(r"-M\d\d_[FNW]_\d")
 _PATH_TOKEN = re.compile(r"\d+|[^\W\d_]+|.", re.DOTALL)
 
 Label = Callable[[RawFile], Hashable]
@@ -51,10 +52,14 @@ def _files_under(path: Path, errors: list[InputError]) -> list[Path]:
             continue
         visited.add(identity)
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-        found += [Path(folder, n) for n in sorted(names) if n.lower().endswith(SUFFIXES) and n[0] != "."]
+        found += [Path(folder, name) for name in sorted(names) if _looks_searchable(name)]
     if not found and len(errors) == errors_before:
         errors.append(InputError(f"{path}: folder holds no {', '.join(SUFFIXES)} files"))
     return found
+
+
+def _looks_searchable(name: str) -> bool:
+    return name.lower().endswith(SUFFIXES) and name[0] != "." and not _FAST_SPECTRAL_LINE.search(name)
 
 
 def _identity(path: Path) -> Hashable:
