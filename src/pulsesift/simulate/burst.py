@@ -61,6 +61,8 @@ class Burst:
             raise InputError(f"a burst's arrival time must be finite, not {self.toa_s}")
         if self.band_mhz is not None and not self.band_mhz[0] < self.band_mhz[1]:
             raise InputError(f"a burst's band must run from low to high, not {self.band_mhz} MHz")
+        if not self.components or not all(part.width > 0 and part.height > 0 for part in self.components):
+            raise InputError("a burst needs at least one component, and each a positive width and height")
         if not isinstance(self.profile, Template) and self.profile not in PROFILES:
             raise InputError(f"a burst's profile must be a Template or one of {', '.join(PROFILES)}")
 

@@ -1,7 +1,7 @@
 """Bursts added to data that already exist."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,26 +27,37 @@ class _Noise:
     sigma: NDArray[np.float32]
     ceiling: NDArray[np.float32]
     mean: NDArray[np.float32]
+    lost_in_sharing: NDArray[np.float32]
+    """The part of an addition that is clipped when a file shares it between two few-bit polarisations."""
 
     @classmethod
     def measure(cls, source: Source, first: int, stop: int) -> "_Noise":
-        """Medians over short segments, which neither drift nor the odd impulse or dropout can move."""
+        """Sigma is a median over short segments, which neither drift nor the odd impulse or dropout moves."""
         total = source.observation.nsamples
         length = min(SEGMENT_SAMPLES, total)
         first = int(np.clip(first, 0, max(total - STRETCH_SAMPLES, 0)))
         last = int(np.clip(stop, min(first + STRETCH_SAMPLES, total), total)) - length
         starts = np.unique(np.linspace(first, last, SEGMENTS).astype(int))
-        segments = (source.read(int(start), length).intensity() for start in starts)
-        sigma, high, low, mean = np.stack(
-            [
-                (data.std(axis=0, ddof=1), data.max(axis=0), data.min(axis=0), data.mean(axis=0))
-                for data in segments
-            ],
-            axis=1,
+        segments = np.stack([source.read(int(start), length).intensity() for start in starts])
+        highest = segments.max(axis=1)
+        unusable = ~(highest > segments.min(axis=1))
+
+        def over_segments(reduce: Callable, values: NDArray) -> NDArray[np.float32]:
+            return reduce(np.ma.array(values, mask=unusable), axis=0).filled(0).astype(np.float32)
+
+        lost = np.zeros(source.observation.nchan, np.float32)
+        if source.observation.nbits <= CLIPPING_BITS:
+            # More values than the depth has levels mean two polarisations. Either may be full, unseen.
+            values = 1 + np.count_nonzero(np.diff(np.sort(segments, axis=1), axis=1), axis=1)
+            summed = over_segments(np.ma.median, values) > 2**source.observation.nbits
+            both_full = over_segments(np.ma.mean, (segments == highest[:, None]).mean(axis=1))
+            lost = summed * np.sqrt(both_full) / 2
+        return cls(
+            sigma=over_segments(np.ma.median, segments.std(axis=1, ddof=min(length - 1, 1))),
+            ceiling=over_segments(np.ma.max, highest),
+            mean=over_segments(np.ma.mean, segments.mean(axis=1)),
+            lost_in_sharing=lost,
         )
-        unusable = ~(high > low)
-        sigma, high, mean = (np.ma.array(values, mask=unusable) for values in (sigma, high, mean))
-        return cls(*(v.filled(0) for v in (np.ma.median(sigma, axis=0), high.max(axis=0), mean.mean(axis=0))))
 
     def below_ceiling(
         self, added: NDArray[np.float32], intensity: NDArray[np.float32]
@@ -79,14 +90,21 @@ class Injected:
         self.tracks = tuple(tracks)
 
     def change(self, start: int, intensity: NDArray[np.float32]) -> NDArray[np.float32]:
-        """What to add to `intensity`, (time, channel), the source's own from sample `start` on."""
+        """What to add to `intensity`, (time, channel), the source's own from sample `start` on.
+
+        It allows for the clipping that follows when the sum is written back into a file.
+        """
+        return self._change(start, intensity, for_file=True)
+
+    def _change(self, start: int, intensity: NDArray[np.float32], for_file: bool) -> NDArray[np.float32]:
         change = np.zeros(intensity.shape, np.float32)
         clips = self.observation.nbits <= CLIPPING_BITS
         for noise, tracks in self._tracks_on.items():
             if any(track.overlaps(start, len(change)) for track in tracks):
                 added = np.zeros_like(change) if clips else change
+                sigma = noise.sigma / (1 - noise.lost_in_sharing) if for_file else noise.sigma
                 for track in tracks:
-                    track.add_to(added, start, noise.sigma)
+                    track.add_to(added, start, sigma)
                 if clips:
                     change += noise.below_ceiling(added, intensity + change)
         return change
@@ -96,7 +114,7 @@ class Injected:
         block = self._source.read(start, count)
         if not any(track.overlaps(start, count) for track in self.tracks):
             return block
-        levels = self.change(start, block.intensity())
+        levels = self._change(start, block.intensity(), for_file=False)
         levels /= np.where(block.scale == 0, np.inf, block.scale)
         samples = block.samples.copy()
         if samples.dtype == np.float32:

@@ -69,7 +69,7 @@ def sometimes(rng: np.random.Generator, chance: float, value: float, otherwise: 
 
 
 def pick(rng: np.random.Generator, options: Sequence[T]) -> T:
-    return options[rng.integers(len(options))]
+    return options[int(rng.integers(len(options)))]
 
 
 def new_seed(rng: np.random.Generator) -> int:

@@ -29,12 +29,15 @@ class Template:
         if image.ndim != 2:
             raise InputError(f"a cut-out must be a (frequency, time) array, not one of shape {image.shape}")
         image = image - np.median(image, axis=1, keepdims=True)
-        spread = np.abs(image).mean(axis=1, keepdims=True)
+        spread = 1.25 * np.abs(image).mean(axis=1, keepdims=True)
         image = np.divide(image, spread, out=np.zeros_like(image), where=spread > 0)
         image = image[:, _on_pulse(image.sum(axis=0))]
         # Average neighbouring channels until the typical pixel stands clear of the noise.
-        channels = int(np.clip((2.5 / max(image.mean(), 1e-9)) ** 2, 1, max(len(image) // 12, 1)))
-        return cls(np.maximum(np.apply_along_axis(_smooth, 0, image, channels), 0))
+        channels = int(np.clip((2 / max(image.mean(axis=0).max(), 1e-9)) ** 2, 1, max(len(image) // 12, 1)))
+        image = np.apply_along_axis(_smooth, 0, image, channels)
+        samples = max(image.shape[1] // 8, 1)
+        significant = np.apply_along_axis(_smooth, 1, image, samples) > 2 / (channels * samples) ** 0.5
+        return cls(np.maximum(image, 0) * significant)
 
     @property
     def half_power_samples(self) -> tuple[int, int]:

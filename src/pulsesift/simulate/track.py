@@ -85,8 +85,9 @@ def _footprint(burst: Burst, observation: Observation) -> Footprint:
     else:
         weights, parts = _component_parts(burst, burst.profile, observation)
     weights *= _spectrum(burst, observation, centre_mhz)[:, None]
+    fluence = np.einsum("cp,p->c", weights, parts.totals[:, -1])
 
-    curve_of, firsts = _runs_of_channels(freqs, weights.any(axis=1), FEWEST_CURVES + 8 * len(parts.totals))
+    curve_of, firsts = _runs_of_channels(freqs, fluence > 0, FEWEST_CURVES + 8 * len(parts.totals))
     run_freqs = np.add.reduceat(freqs, firsts) / np.bincount(curve_of)
     mixed = np.einsum("rp,pt->rt", np.add.reduceat(weights, firsts), parts.totals)
     curves = Curves.between(mixed, parts.first_s[0], parts.last_s[0]).blurred(
@@ -94,7 +95,6 @@ def _footprint(burst: Burst, observation: Observation) -> Footprint:
         burst.scattering_s * (run_freqs / centre_mhz) ** burst.scattering_index,
     )
     delays_s = burst.dm * observation.unit_delays_s + burst.drift_s_per_mhz * (centre_mhz - freqs)
-    fluence = np.einsum("cp,p->c", weights, parts.totals[:, -1])
     return Footprint(curves, curve_of, fluence, delays_s, observation.tsamp_s)
 
 

@@ -85,6 +85,7 @@ class FalseSweep(Chirp):
     def random(cls, rng: np.random.Generator, observation: Observation) -> Self:
         band = random_band(rng, observation, 0.5, 1.0) if rng.random() < 0.5 else None
         sweep_s = min(log_uniform(rng, 50, 2000) * observation.unit_sweep_s, observation.duration_s / 2)
+        sweep_s = max(sweep_s, 50 * observation.tsamp_s)
         return replace(
             super().random(rng, observation),
             spectrum=replace(Spectrum.random(rng, observation, band), shape="flat"),

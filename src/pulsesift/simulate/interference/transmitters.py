@@ -10,7 +10,7 @@ from pulsesift.observation import Observation
 from pulsesift.simulate.interference.base import Emitter, middles, random_duration_s
 from pulsesift.simulate.profiles import periodic_shares
 from pulsesift.simulate.randomness import log_uniform, new_seed, pick, sometimes, uniform_at, wobble_at
-from pulsesift.simulate.spectra import Spectrum, bandwidth_mhz, random_band
+from pulsesift.simulate.spectra import BandShape, Spectrum, bandwidth_mhz, random_band
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,14 +53,17 @@ class Transmitter(Emitter):
     def _unsteady(
         cls, rng: np.random.Generator, observation: Observation, spectrum: Spectrum, level: float
     ) -> Self:
+        duty = sometimes(rng, 0.35, log_uniform(rng, 0.03, 0.9), 1.0)
+        # With longer slots it might never be on while the telescope looks.
+        longest_slot_s = min(2.0, duty * observation.duration_s / 4)
         return cls(
             spectrum=spectrum,
             level=level,
             noisiness=sometimes(rng, 0.8, log_uniform(rng, 0.03, 0.6)),
             flicker=sometimes(rng, 0.65, rng.uniform(0.1, 1.0)),
             flicker_s=random_duration_s(rng, observation, 1e-3, 3.0),
-            duty=sometimes(rng, 0.35, log_uniform(rng, 0.03, 0.9), 1.0),
-            slot_s=random_duration_s(rng, observation, 1e-3, 2.0),
+            duty=duty,
+            slot_s=random_duration_s(rng, observation, 1e-3, longest_slot_s),
             modulation=sometimes(rng, 0.2, rng.uniform(0.2, 1.0)),
             frame_s=random_duration_s(rng, observation, 2e-3, 1.0, samples=3),
             wander_s=random_duration_s(rng, observation, 0.2, 10.0, samples=100),
@@ -86,7 +89,7 @@ class Satellite(Transmitter):
     @classmethod
     def random(cls, rng: np.random.Generator, observation: Observation) -> Self:
         low, high = band = random_band(rng, observation, 0.004, 0.05)
-        shape = pick(rng, ("flat", "flat", "gaussian", "sinc"))
+        shape: BandShape = pick(rng, ("flat", "flat", "gaussian", "sinc"))
         spectrum = replace(Spectrum.random(rng, observation, band), shape=shape)
         return replace(
             cls._unsteady(rng, observation, spectrum, log_uniform(rng, 0.7, 25)),
