@@ -191,6 +191,12 @@ def test_indexval_times_a_file_without_offs_sub(tmp_path):
     assert (file.observation.start_seconds, file.warnings) == (pytest.approx(100.33), ())
 
 
+def test_single_precision_offs_sub_is_rounded_to_a_row_edge(tmp_path):
+    columns = {"OFFS_SUB": None, "SINGLE": [7200.012]}
+    file = open_file(make_psrfits(tmp_path / "a", levels(nrows=1), 8, columns, TTYPE5="'OFFS_SUB'"))
+    assert file.observation.start_seconds == pytest.approx(100.25 + 7200.008, abs=1e-9)
+
+
 def test_a_file_cut_in_mid_row_keeps_its_whole_rows(tmp_path):
     path = make_psrfits(tmp_path / "a", levels())
     os.truncate(path, 2 * 2880 + 1000)

@@ -91,12 +91,19 @@ class PsrfitsFile(RawFile):
     def stretches(self, file: OpenFile, start: int, count: int) -> list[Stretch]:
         stretches = []
         end = start + count
+        previous = None
         first_row = bisect_left(self._slots, start // self._row_samples)
         for row in range(first_row, bisect_left(self._slots, -(-end // self._row_samples))):
             row_start = self._slots[row] * self._row_samples
             first, last = max(start, row_start), min(end, row_start + self._row_samples)
             bits = self._table.position(row, "DATA") * 8 + (first - row_start) * self.encoding.spectrum_bits
-            stretches.append(Stretch(first, last - first, bits, self._calibration(file, row)))
+            cells = {
+                name: self._table.read(file, row, name, n) for name, n in self._calibrating_columns.items()
+            }
+            # Short rows mostly repeat one calibration, which costs more to derive than their data to read.
+            if (stored := [cell.tobytes() for cell in cells.values()]) != previous:
+                calibration, previous = self._calibration(cells), stored
+            stretches.append(Stretch(first, last - first, bits, calibration))
         return stretches
 
     def retimed(self) -> Self:
@@ -196,14 +203,12 @@ class PsrfitsFile(RawFile):
         if not abs(start_s) <= MAX_FIRST_ROW_S:
             self.warn(f"ignored the first row's offset of {start_s:.6g} s from the start time")
             return 0.0
-        # A single-precision OFFS_SUB can be several samples from the row edge that it means.
-        whole_rows_s = round(start_s / self._row_s) * self._row_s
-        single = centre_s != 0 and self._table.columns["OFFS_SUB"].code == "E"
-        return (
-            whole_rows_s
-            if abs(start_s - whole_rows_s) <= (2e-7 * abs(centre_s) if single else 0)
-            else start_s
-        )
+        if centre_s and self._table.columns["OFFS_SUB"].code == "E":
+            # Single precision can be several samples from the row edge that it means.
+            edge_s = round(start_s / self._row_s) * self._row_s
+            if abs(start_s - edge_s) <= np.finfo(np.float32).eps * abs(centre_s):
+                return edge_s
+        return start_s
 
     def _frequencies(self, file: OpenFile, nchan: int) -> NDArray[np.float64]:
         stored = self._table.read(file, 0, "DAT_FREQ", nchan)
@@ -237,13 +242,14 @@ class PsrfitsFile(RawFile):
                 self.warn(f"{name} is zero throughout; took it as unset")
         return counts
 
-    def _calibration(self, file: OpenFile, row: int) -> Calibration:
+    def _calibration(self, cells: dict[str, NDArray]) -> Calibration:
+        """From one row's weights, scales and offsets, each given per plane, per channel or once."""
         nplanes, nchan = self.encoding.nplanes, self.encoding.nchan
 
         def column(name: str, default: float) -> NDArray[np.float32]:
             values = np.full((nplanes, nchan), default, np.float32)
-            if count := self._calibrating_columns.get(name):
-                values[:] = self._table.read(file, row, name, count).reshape(-1, min(count, nchan))
+            if name in cells:
+                values[:] = cells[name].reshape(-1, min(len(cells[name]), nchan))
             return values
 
         with np.errstate(all="ignore"):
