@@ -41,6 +41,10 @@ class Observation:
         return len(self.freqs_mhz)
 
     @property
+    def is_rising(self) -> bool:
+        return bool(self.freqs_mhz[0] < self.freqs_mhz[-1])
+
+    @property
     def top_mhz(self) -> float:
         """Centre of the highest channel, to which arrival times refer."""
         return float(max(self.freqs_mhz[0], self.freqs_mhz[-1]))
@@ -62,6 +66,10 @@ class Observation:
     def unit_sweep_s(self) -> float:
         """Delay across the whole band at DM 1."""
         return float(self.unit_delays_s.max())
+
+    def channels_at(self, ranks: NDArray[np.intp]) -> NDArray[np.intp]:
+        """Indices of the channels that are `ranks` places below the highest."""
+        return self.nchan - 1 - ranks if self.is_rising else ranks
 
     def mjd(self, seconds: float = 0.0) -> float:
         """Topocentric UTC date of the moment `seconds` after the start."""

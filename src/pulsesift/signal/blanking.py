@@ -1,0 +1,118 @@
+"""Find packets of interference: bright patches that are too narrow in frequency to be a pulse."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pulsesift.kernel import inlined, kernel
+from pulsesift.observation import Observation
+from pulsesift.signal.bandpass import FINITE, LANES, RUN, Bandpass
+from pulsesift.signal.simd import load, splat, total, where_below
+
+_NARROW_SHARE = 0.09
+_NARROW_FRACTION = 0.035
+"""A patch is narrow if it is under both this share of the band and this fraction of its frequency."""
+_BRIGHT_SIGMA, _TOUCHING_SIGMA = 7.0, 3.5
+
+
+def find_packets(
+    bandpass: Bandpass, weights: NDArray[np.float32], runs: int, size: int, observation: Observation
+) -> NDArray[np.bool_]:
+    """(sub-band, run): where to blank, for sub-bands of `size` channels and the weights that normalise them."""
+    narrow_mhz = _NARROW_FRACTION * (observation.top_mhz + observation.bottom_mhz) / 2
+    tallest = int(min(_NARROW_SHARE * observation.nchan, narrow_mhz / observation.channel_width_mhz) / size)
+    excess = _excess_power(bandpass.run_moments, weights, runs, size)
+    # Slow changes that all channels share are for the removal of drift.
+    typical = max(float(np.sort(excess[:, ::7], axis=None)[excess[:, ::7].size // 2]), 0)
+    significance = (excess - typical) / ((1 + typical) * np.float32(math.sqrt(2 / size)))
+    return _narrow_patches(significance, excess, tallest, bandpass.run_moments, weights, size)
+
+
+@inlined
+def _deviations(moments: NDArray, weights: NDArray, channel: int, run: int):  # type: ignore[no-untyped-def]
+    """The means of one run in a vector of channels, in units of one sample's noise."""
+    mean = load(moments, (channel // LANES * moments.shape[1] + run) * 2 * LANES, LANES)
+    value = mean * load(weights, channel, LANES) + load(weights, weights.shape[1] + channel, LANES)
+    return where_below(value, FINITE, value)
+
+
+@kernel
+def _excess_power(moments: NDArray, weights: NDArray, runs: int, size: int) -> NDArray:
+    """(sub-band, run): the variance of the run's means above that of noise, in units of it."""
+    nchan = weights.shape[1]
+    excess = np.empty(((nchan + size - 1) // size, runs), np.float32)
+    for band in range(len(excess)):
+        for run in range(runs):
+            power = splat(0, np.float32, LANES)
+            for channel in range(band * size, min((band + 1) * size, nchan), LANES):
+                value = _deviations(moments, weights, channel, run)
+                power = power + (value * value * RUN - load(weights, 2 * nchan + channel, LANES))
+            excess[band, run] = total(power) / size
+    return excess
+
+
+@kernel
+def _narrow_patches(
+    significance: NDArray, excess: NDArray, tallest: int, moments: NDArray, weights: NDArray, size: int
+) -> NDArray:
+    bands, runs = significance.shape
+    blank = np.zeros((bands, runs), np.bool_)
+    for band in range(bands if tallest else 0):
+        start = 0
+        while start < runs:
+            stop, peak = start, 0.0
+            while stop < runs and significance[band, stop] > _TOUCHING_SIGMA:
+                peak = max(peak, significance[band, stop])
+                stop += 1
+            if peak > _BRIGHT_SIGMA:
+                floor = max(_TOUCHING_SIGMA, peak / 200)
+                height = 1
+                for step in (-1, 1):
+                    height += _chain(significance, band, step, start, stop, floor, tallest)
+                if height <= tallest and _stands_still(excess, band, start, stop, moments, weights, size):
+                    for run in range(start, stop):
+                        blank[band, run] = True
+            start = stop + 1
+    return blank
+
+
+@inlined
+def _chain(
+    significance: NDArray, band: int, step: int, start: int, stop: int, floor: float, most: int
+) -> int:
+    """Through how many further sub-bands a patch goes on above `floor`, up to `most`."""
+    bands, runs = significance.shape
+    for count in range(most):
+        band += step
+        first, last = runs, -1
+        for run in range(max(start - 1, 0), min(stop + 1, runs) if 0 <= band < bands else 0):
+            if significance[band, run] > floor:
+                first, last = min(first, run), run
+        if last < 0:
+            return count
+        while first > 0 and significance[band, first - 1] > floor:
+            first -= 1
+        while last + 1 < runs and significance[band, last + 1] > floor:
+            last += 1
+        start, stop = first, last + 1
+    return most
+
+
+@inlined
+def _stands_still(
+    excess: NDArray, band: int, start: int, stop: int, moments: NDArray, weights: NDArray, size: int
+) -> bool:
+    """Whether the same channels are lit throughout. A slow sweep may cross only one sub-band in a tile."""
+    nchan = weights.shape[1]
+    coherent = incoherent = 0.0
+    for channel in range(band * size, min((band + 1) * size, nchan), LANES):
+        summed = splat(0, np.float32, LANES)
+        for run in range(start, stop):
+            summed = summed + _deviations(moments, weights, channel, run)
+        coherent += total(
+            summed * summed * (RUN / (stop - start)) - load(weights, 2 * nchan + channel, LANES)
+        )
+    for run in range(start, stop):
+        incoherent += excess[band, run] * size
+    return coherent > 0.4 * incoherent

@@ -1,0 +1,269 @@
+"""Clean one tile and store it at the resolutions of its stage."""
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pulsesift.kernel import inlined, kernel
+from pulsesift.observation import Block
+from pulsesift.signal import interference
+from pulsesift.signal.bandpass import FINITE, LANES, RUN, measure_bandpass
+from pulsesift.signal.blanking import find_packets
+from pulsesift.signal.ring import LIVE, QUANTA_PER_SIGMA, RESTORE, SERIES, Ring
+from pulsesift.signal.scratch import scratch
+from pulsesift.signal.simd import (
+    convert,
+    load,
+    maximum,
+    minimum,
+    splat,
+    store,
+    store_uncached,
+    finish_uncached_stores,
+    total,
+    transpose_square,
+    where_below,
+)
+
+_BATCH = 256
+"""Samples cleaned between transpositions: one cache line at the stage's coarsest level."""
+_IMPULSE_SIGMA = 4.0
+_SURVIVING_SNR = 20.0
+"""A pulse that is turned down in every sub-band still keeps about this S/N."""
+_DITHER_OFFSETS = 1021
+
+
+@dataclass(frozen=True)
+class TileMask:
+    """What cleaning took out of one tile, as bits packed along the last axis."""
+
+    factor: int
+    """Raw samples in one of the stage's."""
+    start: int
+    count: int
+    channels: NDArray[np.uint8]
+    """(channel,): set where the channel was left out."""
+    impulses: NDArray[np.uint8]
+    """(sub-band, run of 8 samples): set where an impulse was turned down."""
+    gaps: NDArray[np.uint8]
+    """(sample,): set where no channel had data."""
+
+
+def prepare(block: Block, zapped: NDArray[np.bool_]) -> Block:
+    """Pad a tile to the shape that the kernels take, discard zapped channels and blank constant spectra."""
+    samples = block.samples
+    ntime, nchan = samples.shape
+    shape = (_BATCH * math.ceil(ntime / _BATCH), LANES * math.ceil(nchan / LANES))
+    blank = _constant_rows(_read_only(samples))
+    needs_nan = shape[0] > ntime or blank.any()
+    if needs_nan or shape[1] > nchan:
+        samples = scratch("padded", shape, np.float32 if needs_nan else samples.dtype)
+        samples[:ntime, :nchan] = block.samples
+        samples[:, nchan:] = 0
+        if needs_nan:
+            samples[ntime:] = samples[:ntime][blank] = np.nan
+    scale, offset = np.zeros((2, shape[1]), np.float32)
+    scale[:nchan], offset[:nchan] = np.where(zapped, 0, block.scale), block.offset
+    return Block(_read_only(samples), scale, offset)
+
+
+def _read_only(samples: NDArray) -> NDArray:
+    """Numba compiles writable and read-only arrays separately; one kind halves that wait."""
+    view = samples.view()
+    view.flags.writeable = False
+    return view
+
+
+def clean_tile(
+    block: Block, start: int, count: int, rings: Sequence[Ring], run_means: NDArray[np.float32]
+) -> TileMask:
+    """Store the `count` samples of a prepared tile in `rings`, from sample `start` of the finest.
+
+    The uncleaned means of its runs go to `run_means`: the next stage judges them on its own, longer, scale.
+    """
+    bandpass = measure_bandpass(block, run_means)
+    usable = interference.usable_channels(bandpass, block.scale, count)
+    weights = np.zeros((3, len(usable)), np.float32)
+    slope, intercept, kept = weights
+    np.divide(np.sign(block.scale), bandpass.sigma, out=slope, where=usable)
+    np.multiply(-slope, bandpass.mean, out=intercept, where=usable)
+    kept[:] = usable
+
+    size, subbands, ntime = rings[0].subband_size, rings[0].cells.shape[1], len(block.samples)
+    sums, counts = np.empty((2, subbands, ntime), np.float32)
+    _subband_sums(block.samples, weights, size, sums, counts)
+    packets = find_packets(bandpass, weights, ntime // RUN, size, rings[0].observation)
+    sums.reshape(subbands, -1, RUN)[packets] = counts.reshape(subbands, -1, RUN)[packets] = 0
+    is_open = (counts > 0).astype(np.float32)
+    root = np.sqrt(np.maximum(counts, 1))
+    series = sums / root
+    active = counts.any(axis=1)
+    # Differences in time see how channels are correlated, but not slow changes.
+    (white,) = interference.excess_noise(np.diff(series[active, :count]) * np.float32(math.sqrt(0.5)), 1)
+    steady = np.zeros_like(series)
+    steady[:, :count] = interference.steady_part(series[:, :count] / white, counts[:, :count]) * white
+    series -= steady
+    noise = interference.excess_noise(series[active, :count], len(rings))
+
+    limit = max(_IMPULSE_SIGMA, _SURVIVING_SNR / math.sqrt(max(1, active.sum())))
+    channels = np.minimum(size, rings[0].observation.nchan - size * np.arange(subbands, dtype=np.float32))
+    live = counts / channels[:, None]
+    gains = []
+    for level, ring in enumerate(rings):
+        if level:
+            series = interference.halve(series)
+            live = (live[:, ::2] + live[:, 1::2]) * np.float32(0.5)
+            is_open = np.maximum(is_open[:, ::2], is_open[:, 1::2])
+        significance = series / noise[level]
+        gain = interference.impulse_gains(significance, limit)
+        if level == 0:
+            impulses = np.packbits((np.packbits(gain < 1, axis=1) > 0) | packets, axis=1)
+        _store_cells(ring.cells, start >> level, gain, live, significance)
+        gains.append(gain * is_open * np.float32(QUANTA_PER_SIGMA / noise[level] / math.sqrt(1 << level)))
+
+    quantised = scratch("quantised", (2 * _BATCH, len(usable) + 64), np.int8)
+    targets = tuple(ring.samples for ring in rings)
+    dither = _dither(len(usable))
+    _store_samples(
+        block.samples, weights, size, steady / root, tuple(gains), dither, quantised, targets, start
+    )
+    masked = np.packbits(~usable[: rings[0].observation.nchan])
+    gaps = np.packbits(~counts[:, :count].any(axis=0))
+    return TileMask(rings[0].level.factor, start, count, masked, impulses, gaps)
+
+
+@functools.cache
+def _dither(nchan: int) -> NDArray[np.float32]:
+    """Offsets that make truncation unbiased. Plain rounding of few-bit data would shift every channel alike."""
+    return 128 + np.random.default_rng(0).random(nchan + _DITHER_OFFSETS + 48, np.float32)
+
+
+@kernel
+def _constant_rows(samples: NDArray) -> NDArray:
+    constant = np.ones(len(samples), np.bool_)
+    for row in range(len(samples)):
+        for channel in range(1, samples.shape[1]):
+            if samples[row, channel] != samples[row, 0]:
+                constant[row] = False
+                break
+    return constant
+
+
+@kernel
+def _subband_sums(samples: NDArray, weights: NDArray, size: int, sums: NDArray, counts: NDArray) -> None:
+    ntime, nchan = samples.shape
+    for time in range(ntime):
+        for subband in range(len(sums)):
+            power = count = splat(0, np.float32, LANES)
+            for channel in range(subband * size, min((subband + 1) * size, nchan), LANES):
+                raw = convert(load(samples, time * nchan + channel, LANES), np.float32)
+                value = raw * load(weights, channel, LANES) + load(weights, nchan + channel, LANES)
+                power = power + where_below(raw, FINITE, value)
+                count = count + where_below(raw, FINITE, load(weights, 2 * nchan + channel, LANES))
+            sums[subband, time], counts[subband, time] = total(power), total(count)
+
+
+@kernel
+def _store_cells(cells: NDArray, start: int, gains: NDArray, live: NDArray, series: NDArray) -> None:
+    count, capacity, plane = gains.shape[1], cells.shape[2], cells.size // len(cells)
+    for subband in range(len(gains)):
+        for i in range(0, count, LANES):
+            source, target = subband * count + i, subband * capacity + (start + i) % capacity
+            value = load(series, source, LANES)
+            # Dips are never a pulse, so they stay turned down.
+            restore = 1 + where_below(minimum(value, 0), 1e-30, 1 / load(gains, source, LANES) - 1)
+            store(cells, RESTORE * plane + target, restore)
+            store(cells, LIVE * plane + target, load(live, source, LANES))
+            store(cells, SERIES * plane + target, value)
+
+
+@inlined
+def _normalised(samples: NDArray, at: int, slope: Any, intercept: Any) -> Any:
+    raw = convert(load(samples, at, LANES), np.float32)
+    return where_below(raw, FINITE, raw * slope + intercept)
+
+
+@inlined
+def _quantise(value: Any, gain: float, dither: Any, out: NDArray, at: int) -> None:
+    level = convert(minimum(value * gain + dither, 255), np.int32) - 128
+    store(out, at, convert(maximum(minimum(level, 127), -128), np.int8))
+
+
+@kernel
+def _store_samples(
+    samples: NDArray,
+    weights: NDArray,
+    size: int,
+    steady: NDArray,
+    gains: tuple[NDArray, ...],
+    dither: NDArray,
+    quantised: NDArray,
+    rings: tuple[NDArray, ...],
+    start: int,
+) -> None:
+    """Normalise, turn down, sum in twos and fours, round to bytes and transpose into the three rings."""
+    ntime, nchan = samples.shape
+    fine, middle, coarse = gains
+    stride = quantised.shape[1]
+    for batch in range(0, ntime, _BATCH):
+        for time in range(batch, batch + _BATCH, 4):
+            row, seed = time - batch, (start + time) * 389 % _DITHER_OFFSETS
+            ones, twos, fours = row * stride, (_BATCH + row // 2) * stride, (6 * _BATCH + row) // 4 * stride
+            for band in range(len(steady)):
+                # Written out, since a byte store would make the compiler fetch these again for every vector.
+                s0, s1, s2, s3 = (
+                    steady[band, time],
+                    steady[band, time + 1],
+                    steady[band, time + 2],
+                    steady[band, time + 3],
+                )
+                g0, g1, g2, g3 = (
+                    fine[band, time],
+                    fine[band, time + 1],
+                    fine[band, time + 2],
+                    fine[band, time + 3],
+                )
+                g01, g23, g03 = middle[band, time // 2], middle[band, time // 2 + 1], coarse[band, time // 4]
+                for channel in range(band * size, min((band + 1) * size, nchan), LANES):
+                    slope, intercept = load(weights, channel, LANES), load(weights, nchan + channel, LANES)
+                    kept, at, noise = (
+                        load(weights, 2 * nchan + channel, LANES),
+                        time * nchan + channel,
+                        seed + channel,
+                    )
+                    a = _normalised(samples, at, slope, intercept - kept * s0)
+                    b = _normalised(samples, at + nchan, slope, intercept - kept * s1)
+                    _quantise(a, g0, load(dither, noise, LANES), quantised, ones + channel)
+                    _quantise(b, g1, load(dither, noise + 16, LANES), quantised, ones + stride + channel)
+                    _quantise(a + b, g01, load(dither, noise, LANES), quantised, twos + channel)
+                    c = _normalised(samples, at + 2 * nchan, slope, intercept - kept * s2)
+                    d = _normalised(samples, at + 3 * nchan, slope, intercept - kept * s3)
+                    _quantise(c, g2, load(dither, noise + 32, LANES), quantised, ones + 2 * stride + channel)
+                    _quantise(d, g3, load(dither, noise + 48, LANES), quantised, ones + 3 * stride + channel)
+                    _quantise(c + d, g23, load(dither, noise + 32, LANES), quantised, twos + stride + channel)
+                    _quantise(a + b + (c + d), g03, load(dither, noise, LANES), quantised, fours + channel)
+        first_row = 0
+        for level in range(len(rings)):
+            _transpose(quantised, first_row, _BATCH >> level, rings[level], (start + batch) >> level)
+            first_row += _BATCH >> level
+
+
+@kernel
+def _transpose(quantised: NDArray, first_row: int, count: int, ring: NDArray, start: int) -> None:
+    stride, ring_stride = quantised.shape[1], ring.shape[1]
+    column = start % (ring_stride - 64)
+    lines = np.empty((16, count), np.int8)
+    for channel in range(0, len(ring) - 1, 16):
+        for i in range(0, count, 16):
+            transpose_square(quantised, (first_row + i) * stride + channel, stride, lines, i, count)
+        for row in range(16):
+            for i in range(0, count, 64):
+                store_uncached(
+                    ring, (channel + row) * ring_stride + column + i, load(lines, row * count + i, 64)
+                )
+    finish_uncached_stores()

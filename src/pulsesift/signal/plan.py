@@ -1,0 +1,204 @@
+"""The search plan: which DMs to try at which time resolution, from the header alone.
+
+The data are kept at a ladder of resolutions, each half the one before. Every level is searched with the same
+few boxcars, so wide pulses are found on coarse levels. A level reaches as far in DM as it takes for smearing
+inside a channel to span a few of its samples; beyond that, the next level loses little.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pulsesift.dispersion import smearing_s
+from pulsesift.errors import InputError
+from pulsesift.observation import Observation
+
+BOXCAR_SAMPLES = (1, 2, 3, 4, 6)
+TILE_SAMPLES = 1024
+"""Samples that share one estimate of the bandpass, at the finest level of their stage."""
+LEVELS_PER_STAGE = 3
+"""Levels that are cleaned together. Each stage works on sums of the previous stage's input."""
+CONTEXT_SAMPLES = 256
+"""Samples on each side of a pulse, at its level, that are at hand when it is examined."""
+
+MIN_CHANNELS = 4
+WIDEST_S = 0.25
+_WIDEST_SAMPLES = 256
+_FEWEST_LEVEL_SAMPLES = 24
+_SEGMENT_BYTES = 64 * 2**20
+_SPARE_CELLS_PER_SECOND = 25e6
+_COMFORTABLE_BYTES = 450 * 2**20
+_MOST_BYTES = 1500 * 2**20
+_MOST_SWEEP_SAMPLES = 2**16
+
+
+@dataclass(frozen=True)
+class Level:
+    """One time resolution of the search."""
+
+    factor: int
+    """Raw samples in one of this level's."""
+    tsamp_s: float
+    dm_range: tuple[float, float] | None
+    """DMs searched over the whole band; None where the level only serves to measure pulses."""
+    subband_dm_ranges: tuple[tuple[float, float] | None, tuple[float, float] | None]
+    """DMs searched over halves and quarters of the band, and over eighths."""
+    step_curve: tuple[tuple[float, ...], tuple[float, ...]]
+    """DMs across `dm_range`, and how many samples of sweep lie between neighbouring trials there."""
+    history_dm: float
+    """The longest sweep for which this level's data are kept."""
+
+    def trial_scale(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """DMs, and the same on a scale along which trials are evenly spaced."""
+        dms, steps = map(np.array, self.step_curve)
+        return dms, np.concatenate([[0.0], np.cumsum(2 * np.diff(dms) / (steps[1:] + steps[:-1]))])
+
+    def trial_count(self, unit_delays_s: NDArray[np.float64]) -> int:
+        """Number of trial DMs for a band with these delays at DM 1."""
+        if self.dm_range is None:
+            return 0
+        return math.ceil(self.trial_scale()[1][-1] * unit_delays_s.std() * math.sqrt(12) / self.tsamp_s)
+
+
+@dataclass(frozen=True)
+class Plan:
+    observation: Observation
+    dm_min: float
+    dm_max: float
+    levels: tuple[Level, ...]
+    """Finest first, in whole stages."""
+    segment_samples: int
+    """Raw samples read between rounds of searching."""
+
+    @property
+    def searched_levels(self) -> tuple[Level, ...]:
+        return tuple(level for level in self.levels if level.dm_range)
+
+    @property
+    def widest_s(self) -> float:
+        return max(BOXCAR_SAMPLES) * self.searched_levels[-1].tsamp_s
+
+    def capacity(self, level: Level) -> int:
+        """Samples of `level` that are held in memory, in whole tiles' worth of cache lines."""
+        tile = TILE_SAMPLES >> (level.factor.bit_length() - 1) % LEVELS_PER_STAGE
+        sweep = level.history_dm * self.observation.unit_sweep_s / level.tsamp_s
+        streaming = sweep + max(self.segment_samples / level.factor, tile) + tile / 2 + 3 * CONTEXT_SAMPLES
+        return 256 * math.ceil(min(streaming, self.observation.nsamples / level.factor) / 256)
+
+    @property
+    def memory_bytes(self) -> int:
+        return sum(map(self.capacity, self.levels)) * (self.observation.nchan + 384)
+
+    @property
+    def cells_per_second(self) -> float:
+        """Whole-band trials in DM and time for each second of data."""
+        return sum(level.trial_count(self.observation.unit_delays_s) / level.tsamp_s for level in self.levels)
+
+
+@dataclass(frozen=True)
+class _Effort:
+    smearing_samples: float
+    """A level ends at the DM where smearing in the middle channel spans this many of its samples."""
+    step: float
+    """Scales the spacing of trial DMs."""
+    subband_lag: int
+    """Parts of the band are searched this many levels coarser than the whole."""
+
+
+_STANDARD = _Effort(2.5, 1.0, 1)
+_THOROUGH = (_Effort(math.inf, 0.5, 0), _Effort(20, 0.6, 0), _Effort(10, 0.7, 0), _Effort(5, 0.8, 0))
+_FRUGAL = (_Effort(1.25, 0.8, 1), _Effort(0.6, 0.7, 1))
+
+
+def plan_search(
+    observation: Observation,
+    dm_min: float,
+    dm_max: float,
+    spare_cells_per_second: float = _SPARE_CELLS_PER_SECOND,
+) -> Plan:
+    """The most thorough plan that is cheap, or else the standard one, in bounded memory."""
+    if observation.nchan < MIN_CHANNELS:
+        raise InputError(f"a search needs {MIN_CHANNELS} channels or more, and it has {observation.nchan}")
+    if observation.nsamples < _FEWEST_LEVEL_SAMPLES:
+        raise InputError(f"its {observation.nsamples} spectra are too few to measure the noise")
+    for effort in _THOROUGH:
+        plan = _build(observation, dm_min, dm_max, effort)
+        if plan.cells_per_second <= spare_cells_per_second and plan.memory_bytes <= _COMFORTABLE_BYTES / 2:
+            return _keep_finer_history(plan)
+    for effort in (_STANDARD, *_FRUGAL):
+        plan = _build(observation, dm_min, dm_max, effort)
+        if plan.memory_bytes <= _MOST_BYTES:
+            return _keep_finer_history(plan)
+    raise InputError(
+        f"searching {observation.nchan} channels to DM {dm_max:g} needs {plan.memory_bytes / 2**30:.1f} GB, "
+        f"above the limit of {_MOST_BYTES / 2**30:.1f} GB; lower --dm-max"
+    )
+
+
+def _reachable_dm(observation: Observation) -> float:
+    """Past this DM, not even the highest eighth of the band is crossed within the observation."""
+    eighth = np.sort(observation.unit_delays_s)[max(1, observation.nchan // 8)]
+    return observation.duration_s / max(float(eighth), 1e-300)
+
+
+def _build(observation: Observation, dm_min: float, dm_max: float, effort: _Effort) -> Plan:
+    dm_max = max(min(dm_max, _reachable_dm(observation)), min(dm_max, 2 * dm_min))
+    unit_smearing = float(smearing_s(1, np.median(observation.freqs_mhz), observation.channel_width_mhz))
+    widest = max(WIDEST_S / observation.tsamp_s, _WIDEST_SAMPLES)
+
+    def dm_range(factor: float, is_last: bool = False) -> tuple[float, float] | None:
+        tsamp = factor * observation.tsamp_s
+        reach = min(
+            effort.smearing_samples * tsamp / unit_smearing,
+            _MOST_SWEEP_SAMPLES * tsamp / observation.unit_sweep_s,
+        )
+        low = max(dm_min, observation.coherent_dm - reach)
+        high = min(dm_max, observation.coherent_dm + reach)
+        if is_last:
+            low, high = dm_min, dm_max
+        # Undispersed interference is best explained by a trial at DM 0.
+        return (0.0 if low < high / 4 else low, high) if low < high else None
+
+    levels: list[Level] = []
+    factor, finished = 1, False
+    while not finished or len(levels) % LEVELS_PER_STAGE:
+        tsamp = factor * observation.tsamp_s
+        if finished:
+            levels.append(Level(factor, tsamp, None, (None, None), ((), ()), dm_max))
+        else:
+            # Smearing alone can make a pulse wider than the usual limit.
+            needed = max(widest, unit_smearing * abs(dm_max - observation.coherent_dm) / observation.tsamp_s)
+            finished = observation.nsamples < 2 * factor * _FEWEST_LEVEL_SAMPLES or (
+                factor * max(BOXCAR_SAMPLES) >= needed and dm_range(factor) == dm_range(factor, True)
+            )
+            searched = dm_range(factor, finished)
+            lags = (effort.subband_lag, 2 * effort.subband_lag)
+            quarters, eighths = (dm_range(factor >> lag, finished) if factor >> lag else None for lag in lags)
+            dms = np.linspace(*searched, 33) if searched else np.empty(0)
+            smearing = unit_smearing * np.abs(dms - observation.coherent_dm) / tsamp
+            steps = np.hypot(1.7, smearing)
+            if factor > 1 and (finer := dm_range(factor // 2)):
+                # A finer level covers the narrow pulses there.
+                steps[(dms >= finer[0]) & (dms <= finer[1])] = 3.0
+            curve = (tuple(dms.tolist()), tuple((effort.step * np.minimum(steps, 3.0)).tolist()))
+            levels.append(Level(factor, tsamp, searched, (quarters, eighths), curve, dms.max(initial=0)))
+        factor *= 2
+
+    while not any(level.dm_range for level in levels[:LEVELS_PER_STAGE]):
+        del levels[:LEVELS_PER_STAGE]
+    stage_tiles = 2**LEVELS_PER_STAGE * TILE_SAMPLES
+    segment = stage_tiles * min(max(_SEGMENT_BYTES // (stage_tiles * observation.nchan), 1), 8)
+    return Plan(observation, dm_min, dm_max, tuple(levels), segment)
+
+
+def _keep_finer_history(plan: Plan) -> Plan:
+    """Where memory allows, keep each level for the next one's sweeps too, to measure pulses more finely."""
+    for index in range(len(plan.levels) - 1):
+        levels = list(plan.levels)
+        levels[index] = replace(levels[index], history_dm=levels[index + 1].history_dm)
+        larger = replace(plan, levels=tuple(levels))
+        if larger.memory_bytes <= _COMFORTABLE_BYTES:
+            plan = larger
+    return plan

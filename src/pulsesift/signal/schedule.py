@@ -1,0 +1,306 @@
+"""Row tables for the dispersion transform: which rows to add to which, with what shifts, in what order.
+
+This is the fast dispersion measure transform of Zackay and Ofek (2017) with four inputs a step. The band is
+a tree of nodes. A row is one node's channels summed along one trial sweep, made from one row of each child.
+Rows are made in order of DM just before their first use and dropped after their last, which keeps the
+busiest ones in cache and needs no state between blocks of time.
+"""
+
+import functools
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pulsesift.kernel import kernel
+from pulsesift.signal.plan import Level
+
+BLOCK_SAMPLES = 4096
+"""Most samples that one run of a schedule yields."""
+MARGIN = 96
+"""Spare samples after each row, for whole vectors and for the widest boxcar."""
+_WHOLE, _HALVES_AND_QUARTERS, _EIGHTHS = range(3)
+_PHASES = np.arange(4) / 4
+_LOCAL_CHANNELS = 64
+
+STEP = np.dtype(
+    [
+        ("target", np.int64),
+        ("sources", np.int64, 4),
+        ("channels", np.int32, 4),
+        ("is_leaf", np.int16),
+        ("is_kept", np.int16),
+        ("first", np.int32),
+        ("extra", np.int32),
+        ("earliest", np.int32),
+        ("latest", np.int32),
+        ("bias", np.int16),
+        ("shift", np.int16),
+        ("band", np.int32),
+        ("trial", np.int32),
+    ]
+)
+"""One row. It is written at `target` in the working memory, for times from `first` to `extra` past the
+block's end. A leaf reads `channels` at times `sources`; other rows read the working memory at `sources`.
+The row's sample `t` holds data from times `t + earliest` to `t + latest`. `(sum + bias) >> shift` keeps it in
+range. `band` and `trial` say which searched band and trial it is, or are -1."""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    steps: NDArray[np.void]
+    memory: int
+    """Working memory needed, in 16-bit samples."""
+    bands: NDArray[np.intp]
+    """(band, 2): first and one past the last channel of each searched band, the whole band first."""
+    band_scales: NDArray[np.float64]
+    """Factor by which each band's sums have been scaled down."""
+    trial_dms: NDArray[np.float64]
+    trial_bands: NDArray[np.intp]
+    trial_offsets: NDArray[np.float64]
+    """Sample `t` of a trial is the sweep that reaches the lowest channel at `t` plus this."""
+
+
+@dataclass(frozen=True)
+class _Tree:
+    edges: NDArray[np.intp]
+    children: NDArray[np.intp]
+    """(node, 4), padded with -1. A node of height 0 has channels for children."""
+    heights: NDArray[np.intp]
+    tiers: NDArray[np.intp]
+    """Which kind of searched band each node is, or -1."""
+    groups: NDArray[np.intp]
+    """First channel of the small subtree that holds the node, or the channel count above those."""
+    shifts: NDArray[np.intp]
+    scales: NDArray[np.float64]
+
+
+@functools.lru_cache(maxsize=8)
+def _tree(nchan: int) -> _Tree:
+    nodes: list[tuple[int, int, list[int], int, int]] = []
+
+    def join(parts: list[int], tier: int = -1) -> int:
+        height = 1 + max(nodes[part][3] for part in parts)
+        nodes.append((nodes[parts[0]][0], nodes[parts[-1]][1], parts, height, tier))
+        return len(nodes) - 1
+
+    def divide(low: int, high: int, count: int) -> list[int]:
+        edges = [low + (high - low) * part // count for part in range(count + 1)]
+        return [grow(*pair) for pair in pairwise(edges)]
+
+    def grow(low: int, high: int) -> int:
+        if high - low <= 4:
+            nodes.append((low, high, list(range(low, high)), 0, -1))
+            return len(nodes) - 1
+        full_child = 4 ** (((high - low - 1).bit_length() - 1) // 2)
+        return join(divide(low, high, math.ceil((high - low) / full_child)))
+
+    if nchan < 16:
+        join(divide(0, nchan, 4), _WHOLE)
+    else:
+        sixteenths = divide(0, nchan, 16)
+        quarters = [join(sixteenths[first : first + 4], _HALVES_AND_QUARTERS) for first in range(0, 13, 2)]
+        for first in range(15):
+            join(sixteenths[first : first + 2], _EIGHTHS)
+        for first in (0, 2, 4):
+            join(quarters[first : first + 3 : 2], _HALVES_AND_QUARTERS)
+        join(quarters[::2], _WHOLE)
+
+    # Four rows must add up without overflow even when every channel is at full scale.
+    parents_of = {part for _, _, parts, height, _ in nodes if height for part in parts}
+    shifts, scales = np.zeros(len(nodes), np.intp), np.ones(len(nodes))
+    sibling_size: dict[int, int] = {}
+    groups = np.full(len(nodes), nchan)
+    for index in reversed(range(len(nodes))):
+        low, high, parts, height, tier = nodes[index]
+        if tier < 0 and high - low <= _LOCAL_CHANNELS:
+            groups[index] = min(groups[index], low)
+        if height:
+            groups[parts] = groups[index]
+            largest = max(nodes[part][1] - nodes[part][0] for part in parts)
+            sibling_size.update({part: max(largest, sibling_size.get(part, 0)) for part in parts})
+    for index, (_, _, parts, height, _) in enumerate(nodes):
+        inherited = scales[parts[0]] if height else 1.0
+        if index in parents_of:
+            shifts[index] = max(0, math.ceil(math.log2(sibling_size[index] / 64 / inherited)))
+        scales[index] = inherited * 2 ** shifts[index]
+    return _Tree(
+        np.array([node[:2] for node in nodes]),
+        np.array([node[2] + [-1] * (4 - len(node[2])) for node in nodes]),
+        np.array([node[3] for node in nodes]),
+        np.array([node[4] for node in nodes]),
+        groups,
+        shifts,
+        scales,
+    )
+
+
+def build_schedule(level: Level, unit_delays_s: NDArray[np.float64]) -> Schedule:
+    """The schedule of one level, for channels with these delays at DM 1. Alike files share one."""
+    return _build(level, unit_delays_s.tobytes())
+
+
+@functools.lru_cache(maxsize=48)
+def _build(level: Level, delay_bytes: bytes) -> Schedule:
+    delays = np.frombuffer(delay_bytes)
+    slopes = (delays - delays.max()) / level.tsamp_s
+    tree = _tree(len(slopes))
+    rows = _Rows(tree, level, slopes)
+    shifts, offsets = rows.align()
+    first, last, needed_at = rows.windows(shifts)
+
+    # Small nodes are finished group by group, while their channels are in cache.
+    low, high = tree.edges[rows.nodes].T
+    group = tree.groups[rows.nodes]
+    order = np.lexsort((rows.heights, needed_at, group))
+    sizes = np.zeros(rows.heights.max() + 1, np.intp)
+    np.maximum.at(sizes, rows.heights, BLOCK_SAMPLES + MARGIN + last - first)
+    sizes = (sizes + 31) // 32 * 32
+    places, memory = _allocate(order, rows.inputs, rows.heights, sizes)
+
+    is_leaf = rows.heights == 0
+    reads = first[:, None] + shifts
+    stored = np.where(rows.inputs >= 0, places[rows.inputs] + reads - first[rows.inputs], 0)
+    bands = np.flatnonzero(tree.tiers >= 0)[::-1]
+    band_of = np.full(len(tree.tiers), -1)
+    band_of[bands] = np.arange(len(bands))
+    trials = np.flatnonzero(rows.searched)
+
+    steps = np.zeros(len(order), STEP)
+    steps["target"], steps["first"], steps["extra"], steps["is_leaf"] = places, first, last - first, is_leaf
+    steps["sources"] = np.where(is_leaf[:, None], reads, stored)
+    read_later = rows.inputs[(group == len(slopes)) & ~is_leaf]
+    steps["is_kept"] = (
+        np.isin(np.arange(len(order)), read_later) & (group < len(slopes)) & (len(slopes) > 256)
+    )
+    steps["channels"] = tree.children[rows.nodes]
+    reach = rows.dms[:, None] * np.sort(slopes[np.stack([low, high - 1], axis=1)])
+    steps["earliest"], steps["latest"] = (reach + np.array([-16, 16])).T
+    steps["shift"] = tree.shifts[rows.nodes]
+    # Neighbours round ties up and down in turn, so that their errors cancel.
+    rounds_down = np.rint(low / (high - low)).astype(np.intp) % 2
+    steps["bias"] = np.maximum((1 << steps["shift"] >> 1) - rounds_down, 0)
+    steps["band"] = np.where(rows.searched, band_of[rows.nodes], -1)
+    steps["trial"] = np.where(rows.searched, np.cumsum(rows.searched) - 1, -1)
+    return Schedule(
+        steps[order],
+        memory,
+        tree.edges[bands],
+        tree.scales[bands],
+        rows.dms[trials],
+        band_of[rows.nodes[trials]],
+        offsets[trials],
+    )
+
+
+class _Rows:
+    """Every row that the searched bands need, tallest nodes first, and the rows that each is made from."""
+
+    def __init__(self, tree: _Tree, level: Level, slopes: NDArray[np.float64]) -> None:
+        self.tree, self.slopes = tree, slopes
+        low, high = tree.edges.T
+        sums = [np.concatenate([[0], np.cumsum(slopes**power)]) for power in (1, 2)]
+        self.mean_slopes, squares = ((total[high] - total[low]) / (high - low) for total in sums)
+        sweeps = np.sqrt(12 * np.maximum(squares - self.mean_slopes**2, 0))
+        dms, scale = level.trial_scale()
+        counts = np.maximum(1, np.ceil(scale[-1] * sweeps)).astype(np.intp)
+        most = int(counts.max())
+
+        def key_of(nodes: NDArray[np.intp], fraction: NDArray[np.float64]) -> NDArray[np.intp]:
+            return nodes * most + np.minimum(fraction * counts[nodes], counts[nodes] - 1).astype(np.intp)
+
+        wanted = []
+        for tier, dm_range in enumerate((level.dm_range, *level.subband_dm_ranges)):
+            for node in np.flatnonzero(tree.tiers == tier) if dm_range else ():
+                ends = key_of(np.array([node, node]), np.interp(np.array(dm_range), dms, scale) / scale[-1])
+                wanted.append(np.arange(ends[0], ends[1] + 1))
+        searched = pending = np.concatenate(wanted)
+        keys, input_keys = [], []
+        for height in range(tree.heights.max(), -1, -1):
+            is_due = tree.heights[pending // most] == height
+            due = np.unique(pending[is_due])
+            children = tree.children[due // most] if height else np.full((len(due), 4), -1)
+            fraction = (due % most + 0.5) / counts[due // most]
+            inputs = np.where(children >= 0, key_of(children, fraction[:, None]), -1)
+            pending = np.concatenate([pending[~is_due], inputs[inputs >= 0]])
+            keys.append(due)
+            input_keys.append(inputs)
+
+        key, input_key = np.concatenate(keys), np.concatenate(input_keys)
+        by_key = np.argsort(key, kind="stable")
+        self.inputs = np.where(input_key >= 0, by_key[np.searchsorted(key[by_key], input_key)], -1)
+        self.nodes = key // most
+        self.heights = tree.heights[self.nodes]
+        self.dms = np.interp((key % most + 0.5) / counts[self.nodes] * scale[-1], scale, dms)
+        self.searched = np.isin(key, searched)
+        self.layers = [slice(*pair) for pair in pairwise(np.cumsum([0, *map(len, keys)]))]
+
+    def align(self) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+        """Whole-sample shifts of each row's inputs, and how late each row lies against its ideal sweep.
+
+        A shift allows for the input's own lateness, so rounding errors do not pile up along the tree.
+        """
+        shifts = np.zeros(self.inputs.shape, np.intp)
+        mean_delays = np.zeros(len(self.nodes))
+        for layer in reversed(self.layers):
+            children = self.tree.children[self.nodes[layer]]
+            present = children >= 0
+            if layer is self.layers[-1]:
+                ideal = self.dms[layer, None] * self.slopes[children]
+            else:
+                ideal = self.dms[layer, None] * self.mean_slopes[children] - mean_delays[self.inputs[layer]]
+            weights = present / present.sum(axis=1, keepdims=True)
+            errors = np.rint(ideal + _PHASES[:, None, None]) - ideal
+            lateness = np.einsum("prc,rc->pr", errors, weights)
+            best = np.argmin(np.einsum("prc,prc,rc->pr", errors, errors, weights) - lateness**2, axis=0)
+            shifts[layer] = np.rint(ideal + _PHASES[best, None])
+            late = lateness[best, np.arange(len(best))]
+            mean_delays[layer] = self.dms[layer] * self.mean_slopes[self.nodes[layer]] + late
+        return shifts, mean_delays - self.dms * self.mean_slopes[self.nodes]
+
+    def windows(self, shifts: NDArray[np.intp]) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray]:
+        """The earliest and latest offset at which each row is read, and the lowest DM that needs it."""
+        first = np.where(self.searched, 0, 2**40)
+        last = -first
+        needed_at = np.where(self.searched, self.dms, np.inf)
+        for layer in self.layers:
+            row, slot = np.nonzero(self.inputs[layer] >= 0)
+            row += layer.start
+            child = self.inputs[row, slot]
+            np.minimum.at(first, child, first[row] + shifts[row, slot])
+            np.maximum.at(last, child, last[row] + shifts[row, slot])
+            np.minimum.at(needed_at, child, needed_at[row])
+        return first, last, needed_at
+
+
+@kernel
+def _allocate(order: NDArray, inputs: NDArray, heights: NDArray, sizes: NDArray) -> tuple[NDArray, int]:
+    """Give each row a place that is free until its last use. The memory starts with a row of zeros."""
+    uses = np.zeros(len(order), np.intp)
+    for row in order:
+        for child in inputs[row]:
+            if child >= 0:
+                uses[child] += 1
+    places = np.zeros(len(order), np.intp)
+    freed_before = np.zeros(len(order), np.intp)
+    last_freed = np.zeros(len(sizes), np.intp) - 1
+    end = 0
+    for size in sizes:
+        end = max(end, size)
+    for row in order:
+        donor = last_freed[heights[row]]
+        if donor >= 0:
+            places[row], last_freed[heights[row]] = places[donor], freed_before[donor]
+        else:
+            places[row] = end
+            end += sizes[heights[row]]
+        uses[row] += 1
+        for slot in range(5):
+            done = inputs[row, slot] if slot < 4 else row
+            if done >= 0:
+                uses[done] -= 1
+                if uses[done] == 0:
+                    freed_before[done], last_freed[heights[done]] = last_freed[heights[done]], done
+    return places, end

@@ -1,0 +1,267 @@
+"""Run a schedule over a ring: dedisperse every trial, and find where boxcars exceed a threshold."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pulsesift.kernel import inlined, kernel
+from pulsesift.signal.plan import BOXCAR_SAMPLES
+from pulsesift.signal.ring import LIVE, STORED_SIGMA, Ring
+from pulsesift.signal.schedule import BLOCK_SAMPLES, Schedule
+from pulsesift.signal.scratch import scratch
+from pulsesift.signal.simd import (
+    add_saturating,
+    convert,
+    largest,
+    load,
+    maximum,
+    splat,
+    store,
+    store_uncached,
+)
+
+LOOKAHEAD_SAMPLES = 24
+"""Samples past a block's end that its boxcars may touch."""
+_LANES = 32
+_STRETCH = 256
+"""Samples tested against the thresholds at once."""
+_CELL = 16
+"""A trial gives at most one peak in this many samples."""
+_RIDGE_TRIALS = 6
+"""Of the peaks in one cell, only the best in this many consecutive trials is kept."""
+
+
+@dataclass(frozen=True)
+class Peaks:
+    """Boxcars above the threshold; every field has one entry a peak."""
+
+    trial: NDArray[np.intp]
+    start: NDArray[np.intp]
+    """First sample of the boxcar in the trial's series."""
+    width: NDArray[np.intp]
+    snr: NDArray[np.float64]
+
+
+def find_peaks(ring: Ring, schedule: Schedule, start: int, count: int, thresholds: NDArray) -> Peaks:
+    """Search samples `start` to `start + count` of every trial, with one S/N threshold a band."""
+    sigmas = _band_sigmas(ring, schedule, start, count)[:, None] * np.sqrt(BOXCAR_SAMPLES)
+    limits = np.minimum(np.ceil(thresholds[:, None] * sigmas), 32767).astype(np.int16)
+    room = 2**14
+    while True:
+        peaks = scratch("peaks", (room, 5), np.float64)
+        found = _run(ring, schedule, start, count, limits, 1 / sigmas, peaks, np.empty((0, 0), np.int16))
+        if found < room:
+            trial, sample, width = peaks[:found, :3].T.astype(np.intp)
+            return Peaks(trial, start + sample, width, peaks[:found, 3].copy())
+        room *= 8
+
+
+def dedisperse(ring: Ring, schedule: Schedule, start: int, count: int) -> NDArray[np.float32]:
+    """Every trial's series, (trial, time), in units of one channel's noise."""
+    series = np.zeros((len(schedule.trial_dms), count), np.int16)
+    _run(ring, schedule, start, count, np.empty((0, 0), np.int16), np.empty((0, 0)), np.empty((0, 0)), series)
+    return series * (schedule.band_scales[schedule.trial_bands, None] / STORED_SIGMA).astype(np.float32)
+
+
+def _run(ring: Ring, schedule: Schedule, start: int, count: int, *outputs: NDArray) -> int:
+    assert count <= BLOCK_SAMPLES
+    memory = scratch("rows", (schedule.memory,), np.int16)
+    memory[: schedule.steps["target"][0]] = 0
+    return _execute(schedule.steps, ring.samples, ring.oldest, ring.written, start, count, memory, *outputs)
+
+
+def _band_sigmas(ring: Ring, schedule: Schedule, start: int, count: int) -> NDArray[np.float64]:
+    """Noise of each band's series where it has the most channels, so that a gap never inflates S/N."""
+    sweep = math.ceil(schedule.trial_dms.max() * ring.observation.unit_sweep_s / ring.level.tsamp_s)
+    first, stop = max(start - sweep, ring.oldest), min(start + count, ring.written)
+    columns = np.linspace(min(first, stop - 1), stop - 1, 64).astype(np.intp) % ring.capacity
+    live = ring.cells[LIVE][:, columns].max(axis=1).repeat(ring.subband_size)
+    channels = np.concatenate([[0], np.cumsum(live)])[schedule.bands]
+    return STORED_SIGMA * np.sqrt(np.maximum(channels[:, 1] - channels[:, 0], 4)) / schedule.band_scales
+
+
+@kernel
+def _execute(
+    steps: NDArray,
+    samples: NDArray,
+    oldest: int,
+    written: int,
+    start: int,
+    count: int,
+    memory: NDArray,
+    limits: NDArray,
+    per_sigma: NDArray,
+    peaks: NDArray,
+    series: NDArray,
+) -> int:
+    ridges = np.zeros((len(limits), count // _CELL + 1), np.intp) - 1
+    found = 0
+    for step in steps:
+        target, origin = step.target, start + step.first
+        length = _round_up(count + step.extra + BOXCAR_SAMPLES[-1])
+        # Near the ends of the data, most of a row may be empty.
+        begin = min(max(0, (oldest - step.latest - origin) // _LANES * _LANES), length)
+        end = max(min(length, _round_up(written - step.earliest - origin)), begin)
+        _clear(memory, target, target + begin)
+        _clear(memory, target + end, target + length)
+        if step.is_leaf:
+            _add_channels(step, samples, oldest, written, start, begin, end, memory)
+        else:
+            first, second, third, fourth = step.sources[0], step.sources[1], step.sources[2], step.sources[3]
+            bias, shift, is_kept = step.bias, step.shift, step.is_kept
+            for i in range(begin, end, _LANES):
+                value = load(memory, first + i, _LANES) + load(memory, second + i, _LANES)
+                value = value + (load(memory, third + i, _LANES) + load(memory, fourth + i, _LANES))
+                value = add_saturating(value, bias) >> shift
+                if is_kept:
+                    store_uncached(memory, target + i, value)
+                else:
+                    store(memory, target + i, value)
+        if step.band < 0:
+            continue
+        row = target - step.first
+        if len(series):
+            for i in range(count):
+                series[step.trial, i] = memory[row + i]
+        else:
+            stop = min(count, end + step.first)
+            found = _scan(step, memory, row, stop, limits, per_sigma, ridges, peaks, found)
+            if found == len(peaks):
+                break
+    return found
+
+
+@inlined
+def _round_up(count: int) -> int:
+    return (count + _LANES - 1) // _LANES * _LANES
+
+
+@inlined
+def _clear(memory: NDArray, start: int, stop: int) -> None:
+    for i in range(start, stop, _LANES):
+        store(memory, i, splat(0, np.int16, _LANES))
+
+
+@inlined
+def _add_channels(
+    step: np.record,
+    samples: NDArray,
+    oldest: int,
+    written: int,
+    start: int,
+    begin: int,
+    end: int,
+    memory: NDArray,
+) -> None:
+    stride, target = samples.shape[1], step.target
+    capacity = stride - 64
+    while begin < end:
+        # The longest run in which no channel wraps round the ring or meets an end of the data.
+        run = end - begin
+        first = second = third = fourth = 0
+        for slot in range(4):
+            time, place = start + step.sources[slot] + begin, (len(samples) - 1) * stride
+            if step.channels[slot] < 0 or time >= written:
+                run = min(run, capacity)
+            elif time < oldest:
+                run = min(run, oldest - time, capacity)
+            else:
+                place = step.channels[slot] * stride + time % capacity
+                run = min(run, written - time, capacity - time % capacity)
+            first, second, third, fourth = second, third, fourth, place
+        # The last vector overshoots; the next run overwrites that, and after the last it is cleared.
+        for i in range(0, run, _LANES):
+            value = convert(load(samples, first + i, _LANES), np.int16)
+            value = value + convert(load(samples, second + i, _LANES), np.int16)
+            value = value + convert(load(samples, third + i, _LANES), np.int16)
+            store(memory, target + begin + i, value + convert(load(samples, fourth + i, _LANES), np.int16))
+        begin += run
+    _clear(memory, target + end, target + end + 1)
+
+
+@inlined
+def _exceeds(memory: NDArray, start: int, stop: int, limits: NDArray, band: int) -> bool:
+    """Whether any boxcar that starts in this range, rounded up to whole vectors, reaches its limit."""
+    best1 = best2 = best3 = best4 = best6 = splat(0, np.int16, _LANES)
+    for i in range(start, stop, _LANES):
+        value = load(memory, i, _LANES)
+        best1 = maximum(best1, value)
+        value = add_saturating(value, load(memory, i + 1, _LANES))
+        best2 = maximum(best2, value)
+        value = add_saturating(value, load(memory, i + 2, _LANES))
+        best3 = maximum(best3, value)
+        value = add_saturating(value, load(memory, i + 3, _LANES))
+        best4 = maximum(best4, value)
+        value = add_saturating(
+            value, add_saturating(load(memory, i + 4, _LANES), load(memory, i + 5, _LANES))
+        )
+        best6 = maximum(best6, value)
+    margin = maximum(maximum(best1 - limits[band, 0], best2 - limits[band, 1]), best3 - limits[band, 2])
+    return largest(maximum(margin, maximum(best4 - limits[band, 3], best6 - limits[band, 4]))) >= 0
+
+
+@inlined
+def _scan(
+    step: np.record,
+    memory: NDArray,
+    row: int,
+    count: int,
+    limits: NDArray,
+    per_sigma: NDArray,
+    ridges: NDArray,
+    peaks: NDArray,
+    found: int,
+) -> int:
+    for stretch in range(0, count, _STRETCH):
+        stop = min(stretch + _STRETCH, count)
+        if _exceeds(memory, row + stretch, row + stop, limits, step.band):
+            found = _record(
+                memory, row, stretch, stop, step.band, step.trial, limits, per_sigma, ridges, peaks, found
+            )
+    return found
+
+
+@kernel
+def _record(
+    memory: NDArray,
+    row: int,
+    start: int,
+    stop: int,
+    band: int,
+    trial: int,
+    limits: NDArray,
+    per_sigma: NDArray,
+    ridges: NDArray,
+    peaks: NDArray,
+    found: int,
+) -> int:
+    """Append (trial, sample, width, S/N, first trial of the ridge) for the best boxcar of each cell."""
+    for cell in range(start, stop, _CELL):
+        if found == len(peaks) or not _exceeds(memory, row + cell, row + cell + 1, limits, band):
+            continue
+        best, best_sample, best_width = 0.0, 0, 0
+        for sample in range(cell, min(cell + _CELL, stop)):
+            value = covered = 0
+            for index, width in enumerate(BOXCAR_SAMPLES):
+                for i in range(covered, width):
+                    value += memory[row + sample + i]
+                covered = width
+                if value >= limits[band, index] and value * per_sigma[band, index] > best:
+                    best, best_sample, best_width = value * per_sigma[band, index], sample, width
+        if not best_width:
+            continue
+        peak = ridges[band, cell // _CELL]
+        if peak < 0 or trial - peaks[peak, 4] >= _RIDGE_TRIALS:
+            peak = ridges[band, cell // _CELL] = found
+            peaks[peak, 3], peaks[peak, 4] = 0, trial
+            found += 1
+        if best > peaks[peak, 3]:
+            peaks[peak, 0], peaks[peak, 1], peaks[peak, 2], peaks[peak, 3] = (
+                trial,
+                best_sample,
+                best_width,
+                best,
+            )
+    return found
