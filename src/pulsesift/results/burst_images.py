@@ -15,7 +15,8 @@ from pulsesift.results.records import Pulse
 from pulsesift.results.sheet import cells_at
 
 NO_DATA = (200, 203, 208, 255)
-_COLOURS = np.vstack([matplotlib.colormaps["viridis"](np.arange(256), bytes=True), np.uint8(NO_DATA)])
+_VIRIDIS = matplotlib.colormaps["viridis"](np.arange(256), bytes=True)
+_COLOURS = np.array([*_VIRIDIS, NO_DATA], np.uint8)
 _CLEAR_SIGMA = 2.6
 """A line of pixels this far above the noise catches the eye."""
 _DARKEST_SIGMA, _LEAST_PEAK_SIGMA = -1.5, 4.0
@@ -93,7 +94,7 @@ def peak_along(image: Image, pulse: Pulse, dm: float) -> float:
     track_s = sweep.toa_s + delay_s(dm, image.rows, pulse.observation.top_mhz)[:, None]
     on_pulse = (edges_s[1:] > track_s[:-1] - sweep.width_s) & (edges_s[:-1] < track_s[1:] + sweep.width_s)
     row_peaks = np.where(on_pulse, np.nan_to_num(image.values), 0).max(axis=1)
-    return float(np.quantile(row_peaks, 0.96))
+    return float(np.quantile(row_peaks, 0.98))
 
 
 def mask_outline(pulse: Pulse, times_s: NDArray, freqs_mhz: NDArray) -> NDArray[np.bool_]:

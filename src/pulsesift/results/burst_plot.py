@@ -53,17 +53,19 @@ class BurstSheet:
             sheet.label(left, 102 + 24 * line, name, color=MUTED)
             self._facts[name] = sheet.field(left + 56, 102 + 24 * line)
 
-        self._profile = sheet.panel(84, 84, 480, 140, ticks=(0, 3))
+        self._profile = sheet.panel(84, 84, 480, 140, ticks=(0, 4))
         self._spectrum = sheet.panel(84, 230, 480, 430)
         self._sweep = sheet.panel(668, 230, 584, 196, ticks=(6, 4))
-        self._plane = sheet.panel(668, 510, 584, 150, ticks=(6, 4))
+        self._plane = sheet.panel(668, 510, 584, 150, ticks=(6, 5))
         for x, y, text in (
-            (24, 154, "S/N per bin"),
-            (24, 445, "Frequency (MHz)"),
+            (20, 154, "S/N per bin"),
+            (20, 445, "Frequency (MHz)"),
             (602, 328, "Frequency (MHz)"),
             (602, 585, f"DM ({_DM_UNIT})"),
         ):
             sheet.label(x, y, text, rotation=90, ha="center", va="center")
+        sheet.label(1252, 38, "■ boxcar and band", color=ACCENT, size=10, ha="right")
+        sheet.label(1252, 58, "■ masked or missing", color="#9a9fa6", size=10, ha="right")
         sheet.label(668, 222, "As received", weight="bold")
         sheet.label(668, 502, "DM against time", weight="bold")
         self._mask_note = sheet.field(1252, 222, ha="right", color=MUTED, size=10)
@@ -84,8 +86,8 @@ class BurstSheet:
         observation, sweep = pulse.observation, pulse.candidate.sweep
         beam = "" if observation.beam is None else f"beam {observation.beam}"
         names = (printable(observation.source, 36), printable(observation.telescope, 20), beam)
-        self._source.set_text("  ·  ".join(filter(None, names)) or "Burst")
-        self._file.set_text(printable(pulse.file.name, 110))
+        self._source.set_text("  ·  ".join(dict.fromkeys(filter(None, names))) or "Burst")
+        self._file.set_text(printable(pulse.file.name, 100))
         for name, text in facts(pulse).items():
             self._facts[name].set_text(text)
 

@@ -12,9 +12,18 @@ from numpy.typing import NDArray
 from pulsesift.observation import Observation
 from pulsesift.results.masks import StageMask, channel_edges_mhz, stage_masks, subband_edges_mhz
 from pulsesift.results.records import StreamReport
-from pulsesift.results.sheet import ACCENT, MUTED, Sheet, cells_at, house_style, pixel_centres, printable
+from pulsesift.results.sheet import (
+    ACCENT,
+    BLUE,
+    MUTED,
+    Sheet,
+    cells_at,
+    house_style,
+    pixel_centres,
+    printable,
+)
 
-_KEY = {"channels left out": "#1c5d99", "impulses turned down": ACCENT, "no data": "#868e96"}
+_KEY = {"channels left out": BLUE, "impulses turned down": ACCENT, "no data": "#868e96"}
 _LEFT, _TOP, _WIDTH = 84, 100, 1000
 _FIRST_HEIGHT, _LATER_HEIGHT, _SPACING = 280, 110, 30
 _COLUMNS_AT_ONCE = 20
@@ -74,6 +83,7 @@ def mask_layers(axes: Axes, stage: StageMask, observation: Observation) -> list[
     order = slice(None, None, -1 if observation.is_rising else 1)
     row_edges = cells_at(channel_edges[order], edges_mhz)
     tiles = cells_at(np.append(stage.tile_start_s, np.inf), edges_s)
+    row_edges[-1], tiles[-1] = observation.nchan, len(stage.channels)
     spans = list(zip(tiles[:-1].tolist(), np.maximum(tiles[1:], tiles[:-1] + 1).tolist(), strict=True))
 
     @functools.cache
@@ -89,13 +99,14 @@ def mask_layers(axes: Axes, stage: StageMask, observation: Observation) -> list[
 
 def _means(values: NDArray, edges: NDArray[np.intp]) -> NDArray[np.float32]:
     """Means between indices along the last axis; where two are equal, the value there."""
-    sums = np.add.reduceat(values[..., : edges[-1] + 1], edges, axis=-1, dtype=np.float32)[..., :-1]
-    return sums / np.maximum(np.diff(edges), 1).astype(np.float32)
+    sums = np.add.reduceat(values[..., : max(edges[-1], edges[-2] + 1)], edges[:-1], -1, np.float32)
+    return (sums / np.maximum(np.diff(edges), 1)).astype(np.float32)
 
 
 def _bit_means(packed: NDArray[np.uint8], edges: NDArray[np.float64]) -> NDArray[np.float32]:
     """(row, column): the share of bits set between `edges`. Few are unpacked at once, to bound memory."""
     bits = np.minimum(edges.astype(np.intp), 8 * packed.shape[1] - 1)
+    bits[-1] = np.ceil(edges[-1].round(6))
     parts = []
     for column in range(0, len(bits) - 1, _COLUMNS_AT_ONCE):
         part = bits[column : column + _COLUMNS_AT_ONCE + 1]

@@ -21,12 +21,14 @@ from numpy.typing import NDArray
 
 from pulsesift.results.png import write_png
 
-INK, MUTED, ACCENT = "#1b1f24", "#5c6670", "#e8590c"
+INK, MUTED, ACCENT, BLUE = "#1b1f24", "#5c6670", "#e8590c", "#1c5d99"
 _DPI = 100
 _STYLE = {
     "font.size": 11,
     "text.color": INK,
     "text.parse_math": False,
+    # Fitting glyphs to the pixel grid is slow, and is redone for every string.
+    "text.hinting": "no_hinting",
     "axes.edgecolor": INK,
     "axes.formatter.useoffset": False,
     "axes.formatter.limits": (-9, 9),
