@@ -1,4 +1,4 @@
-"""What every stage knows about the data: the frozen header, a block of samples, and where blocks come from."""
+"""What every stage knows of the data: the frozen header, a block of samples, and a source of blocks."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,11 +1,12 @@
 """Inner loops of decoding. Import this module where it is used, so that headers open without Numba."""
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from pulsesift.kernel import kernel
 
-@numba.njit(cache=True, nogil=True)
+
+@kernel
 def spread_bytes(packed: NDArray, high_bits_first: bool, words: NDArray) -> None:
     """Give each sample in the leading columns of `packed` (time, byte) its own byte of `words`.
 
@@ -25,7 +26,7 @@ def spread_bytes(packed: NDArray, high_bits_first: bool, words: NDArray) -> None
             out[column] = word
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def add_planes(levels: NDArray, out: NDArray) -> None:
     """Sum the first two planes of `levels` (time, plane, channel) into `out` (time, channel)."""
     for time in range(out.shape[0]):
@@ -34,7 +35,7 @@ def add_planes(levels: NDArray, out: NDArray) -> None:
             total[channel] = first[channel] + second[channel]
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def scale_planes(levels: NDArray, scale: NDArray, offset: NDArray, out: NDArray) -> None:
     """Fill `out` (time, channel) with `offset` plus each plane of `levels` times its row of `scale`."""
     for time in range(out.shape[0]):

@@ -19,7 +19,7 @@ _BRIGHT_SIGMA, _TOUCHING_SIGMA = 7.0, 3.5
 def find_packets(
     bandpass: Bandpass, weights: NDArray[np.float32], runs: int, size: int, observation: Observation
 ) -> NDArray[np.bool_]:
-    """(sub-band, run): where to blank, for sub-bands of `size` channels and the weights that normalise them."""
+    """(sub-band, run): where to blank, given sub-bands of `size` channels and their normalising weights."""
     narrow_mhz = _NARROW_FRACTION * (observation.top_mhz + observation.bottom_mhz) / 2
     tallest = int(min(_NARROW_SHARE * observation.nchan, narrow_mhz / observation.channel_width_mhz) / size)
     excess = _excess_power(bandpass.run_moments, weights, runs, size)

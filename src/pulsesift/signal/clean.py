@@ -18,13 +18,13 @@ from pulsesift.signal.ring import LIVE, QUANTA_PER_SIGMA, RESTORE, SERIES, Ring
 from pulsesift.signal.scratch import scratch
 from pulsesift.signal.simd import (
     convert,
+    finish_uncached_stores,
     load,
     maximum,
     minimum,
     splat,
     store,
     store_uncached,
-    finish_uncached_stores,
     total,
     transpose_square,
     where_below,
@@ -139,7 +139,7 @@ def clean_tile(
 
 @functools.cache
 def _dither(nchan: int) -> NDArray[np.float32]:
-    """Offsets that make truncation unbiased. Plain rounding of few-bit data would shift every channel alike."""
+    """Offsets that make truncation unbiased. Plain rounding would shift all few-bit channels alike."""
     return 128 + np.random.default_rng(0).random(nchan + _DITHER_OFFSETS + 48, np.float32)
 
 

@@ -12,7 +12,7 @@ from pulsesift.simulate.interference import (
 from pulsesift.simulate.population import random_burst
 from pulsesift.simulate.simulation import ArraySource, Simulation
 from pulsesift.simulate.spectra import Spectrum
-from pulsesift.simulate.telescopes import TELESCOPES, Telescope, random_observation
+from pulsesift.simulate.telescopes import TELESCOPES, Telescope, random_observation, telescope_named
 from pulsesift.simulate.template import Template
 from pulsesift.simulate.track import Track, render
 
@@ -37,4 +37,5 @@ __all__ = [
     "random_interference",
     "random_observation",
     "render",
+    "telescope_named",
 ]

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from pulsesift.errors import InputError
+from pulsesift.kernel import kernel
 from pulsesift.observation import Observation
 from pulsesift.simulate.noise import powers_averaged
 from pulsesift.simulate.randomness import log_uniform, new_seed, wobble_at
@@ -64,7 +64,7 @@ def random_bandpass(rng: np.random.Generator, nchan: int) -> NDArray[np.float64]
     return (0.2 + 0.8 * rolloff**2) * np.exp(humps + ripple - scallops)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _quantise(
     block: NDArray[np.float32],
     mean: NDArray[np.float32],
@@ -79,7 +79,7 @@ def _quantise(
             samples[row, channel] = np.int32(level if level < top else top)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _scale(
     block: NDArray[np.float32],
     mean: NDArray[np.float32],

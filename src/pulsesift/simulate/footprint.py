@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike, NDArray
 
+from pulsesift.kernel import inlined, kernel
 from pulsesift.simulate.profiles import running_total
 
 BINS = 512
@@ -127,7 +127,7 @@ class Footprint:
         return self.curves.at(rows, times_s + half) - self.curves.at(rows, times_s - half)
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inlined
 def _interpolate(totals: NDArray[np.float64], row: int, position: float) -> float:
     bins = totals.shape[1] - 1
     position = min(max(position, 0.0), bins)
@@ -135,7 +135,7 @@ def _interpolate(totals: NDArray[np.float64], row: int, position: float) -> floa
     return totals[row, below] + (position - below) * (totals[row, below + 1] - totals[row, below])
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _totals_at(
     totals: NDArray[np.float64],
     first_s: NDArray[np.float64],
@@ -150,7 +150,7 @@ def _totals_at(
     return values
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _add(
     block: NDArray[np.float32],
     start: int,

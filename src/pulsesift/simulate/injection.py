@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from pulsesift.kernel import kernel
 from pulsesift.observation import Block, Source
 from pulsesift.simulate.burst import Burst
 from pulsesift.simulate.randomness import stream_key, uniform
@@ -124,7 +124,7 @@ class Injected:
         return Block(samples, block.scale, block.offset)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _add_rounding_at_random(
     samples: NDArray[np.unsignedinteger], levels: NDArray[np.float32], start: int, seed: int, top: int
 ) -> None:

@@ -3,9 +3,9 @@
 from functools import lru_cache
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from pulsesift.kernel import kernel
 from pulsesift.observation import Observation
 from pulsesift.simulate.randomness import random_bits, stream_key, uniform
 
@@ -38,7 +38,7 @@ def noise_quantiles(powers: int | None = None) -> NDArray[np.float32]:
     return ((quantiles - quantiles.mean()) / quantiles.std()).astype(np.float32)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def fill_row(row: NDArray[np.float32], seed: int, sample: int, quantiles: NDArray[np.float32]) -> None:
     """Fill the channels of one sample. Each 64 random bits pick four quantiles."""
     key = stream_key(seed, sample)
@@ -60,7 +60,7 @@ def fill_row(row: NDArray[np.float32], seed: int, sample: int, quantiles: NDArra
             row[channel] -= tail_scale * np.log(2 * uniform(key, -1 - channel))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def fill_noise(block: NDArray[np.float32], start: int, seed: int, quantiles: NDArray[np.float32]) -> None:
     """Overwrite `block`, (time, channel), whose first row is sample `start`."""
     for row in range(len(block)):

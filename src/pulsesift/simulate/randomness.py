@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from pulsesift.kernel import inlined, kernel
 
 T = TypeVar("T")
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inlined
 def random_bits(key: np.uint64, position: int) -> np.uint64:
     """Output number `position` of the SplitMix64 generator that starts at `key`."""
     bits = np.uint64(key) + np.uint64(position) * np.uint64(0x9E3779B97F4A7C15)
@@ -19,19 +20,19 @@ def random_bits(key: np.uint64, position: int) -> np.uint64:
     return bits ^ (bits >> np.uint64(31))
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inlined
 def stream_key(seed: int, stream: int) -> np.uint64:
     """A starting point far from that of any other seed or stream."""
     return random_bits(random_bits(np.uint64(seed), 1), stream)
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inlined
 def uniform(key: np.uint64, position: int) -> float:
     """Strictly between 0 and 1."""
     return (float(random_bits(key, position) >> np.uint64(12)) + 0.5) * 2.0**-52
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def uniform_at(seed: int, stream: int, positions: NDArray[np.float64]) -> NDArray[np.float64]:
     """Between 0 and 1, drawn afresh at each whole number of `positions` and held until the next."""
     key = stream_key(seed, stream)
@@ -41,7 +42,7 @@ def uniform_at(seed: int, stream: int, positions: NDArray[np.float64]) -> NDArra
     return values
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def wobble_at(seed: int, stream: int, positions: NDArray[np.float64]) -> NDArray[np.float64]:
     """A smooth random curve with mean 0 and spread 1, which forgets itself over a unit or two."""
     key = stream_key(seed, stream)

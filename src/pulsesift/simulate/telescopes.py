@@ -60,6 +60,12 @@ TELESCOPES: dict[str, Telescope] = {
 }
 
 
+def telescope_named(name: str) -> Telescope:
+    if name.lower() not in TELESCOPES:
+        raise InputError(f"unknown telescope {name!r}: the telescopes are {', '.join(TELESCOPES)}")
+    return TELESCOPES[name.lower()]
+
+
 def random_observation(rng: np.random.Generator, nchan: int, nsamples: int) -> Observation:
     """A plausible set-up between 100 MHz and about 4 GHz, half of the time near L band."""
     fraction = log_uniform(rng, 0.1, 0.7) if rng.random() < 0.9 else rng.uniform(0.7, 1.42)

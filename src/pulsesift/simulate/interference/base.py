@@ -6,9 +6,9 @@ from enum import IntEnum
 from typing import ClassVar, Self
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from pulsesift.kernel import inlined, kernel
 from pulsesift.observation import Observation
 from pulsesift.simulate.noise import fill_row, noise_quantiles
 from pulsesift.simulate.randomness import log_uniform
@@ -110,7 +110,7 @@ def random_duration_s(
     return log_uniform(rng, least_s, max(most_s, 8 * least_s))
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inlined
 def _add_scaled(row: NDArray[np.float32], first: int, values: NDArray[np.float32], scale: float) -> None:
     target = row[max(first, 0) : max(first + len(values), 0)]
     source = values[max(-first, 0) :]
@@ -118,7 +118,7 @@ def _add_scaled(row: NDArray[np.float32], first: int, values: NDArray[np.float32
         target[i] += np.float32(scale) * source[i]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _emit(
     block: NDArray[np.float32],
     start: int,

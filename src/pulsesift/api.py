@@ -1,0 +1,80 @@
+"""The verbs of the public API."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from pulsesift.bursts.settings import Settings
+from pulsesift.errors import InputError
+from pulsesift.progress import Progress, silent
+from pulsesift.results.output import prepare_folder, write_results
+from pulsesift.results.records import SearchResult
+from pulsesift.survey.search import search_paths
+
+PathLike = str | os.PathLike[str]
+
+
+def search(
+    paths: PathLike | Iterable[PathLike],
+    out: PathLike | None = None,
+    *,
+    dm_min: float = Settings.dm_min,
+    dm_max: float = Settings.dm_max,
+    snr_min: float = Settings.snr_min,
+    zap: Iterable[tuple[float, float]] = (),
+    plots: bool = True,
+    max_plots: int = Settings.max_plots,
+    threads: int | None = None,
+    model: PathLike | None = None,
+    keep_going: bool = False,
+    progress: Progress = silent,
+) -> SearchResult:
+    """Find single pulses in filterbank or PSRFITS files.
+
+    Parameters
+    ----------
+    paths
+        Files or folders. Files that follow each other in time are searched as one stream.
+    out
+        A folder for the tables, masks and plots. Without it nothing is written.
+    dm_min, dm_max
+        In pc/cm^3. A lower `dm_max` saves time and memory.
+    snr_min
+        Fainter pulses are rejected. Each 0.35 lower lets about ten times as many noise peaks through.
+    zap
+        Ranges of frequency to leave out, (low, high) in MHz.
+    plots, max_plots
+        Whether to draw plots into `out`, and for how many of the brightest bursts.
+    threads
+        By default one for each core, up to eight. The result does not depend on it.
+    model
+        A network written by `pulsesift train`, in place of the shipped one.
+    keep_going
+        List files that cannot be searched in the result's `errors`, instead of raising.
+    progress
+        Called with the name of the task, how much of it is done and how much there is.
+
+    Raises
+    ------
+    InputError
+        If a setting is impossible; or, once all other files are searched and written, if any file failed.
+    """
+    settings = Settings(
+        dm_min=dm_min,
+        dm_max=dm_max,
+        snr_min=snr_min,
+        zap_mhz=tuple((float(low), float(high)) for low, high in zap),
+        model=Settings.model if model is None else Path(model),
+        max_plots=max_plots if plots and out is not None else 0,
+    )
+    paths = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    if not paths:
+        raise InputError("no files to search")
+    if out is not None:
+        prepare_folder(Path(out))
+    result = search_paths(paths, settings, threads, progress)
+    if out is not None:
+        write_results(Path(out), result, settings, plots, progress)
+    if result.errors and not keep_going:
+        raise InputError("\n".join(result.errors))
+    return result

@@ -1,0 +1,57 @@
+"""From a detector's instance to a verdict: infer with IMPIC, refine on the data, and decide."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pulsesift.bursts.candidate import Candidate, Instance, Measurement
+from pulsesift.bursts.impic import SweepFit, impic
+from pulsesift.bursts.refine import refine
+from pulsesift.bursts.settings import Settings
+from pulsesift.errors import InputError
+from pulsesift.signal.ring import Ring
+
+MIN_SCORE = 0.5
+LOW_SCORE = "the network's score is low"
+NOT_DISPERSION = "the mask does not follow the inverse-square law"
+FAINT = "S/N is below the limit"
+OUTSIDE_DM_RANGE = "DM is outside the range searched"
+_SUBBAND_PENALTY = 0.5
+"""Noise has many more chances in a part of the band that was picked to suit it."""
+
+
+def examine(rings: Sequence[Ring], instance: Instance, settings: Settings) -> Candidate:
+    observation = rings[0].observation
+    guess = instance.box
+    if instance.score < MIN_SCORE:
+        return Candidate(guess, instance, LOW_SCORE)
+    fit = _infer(instance, observation.top_mhz)
+    if fit is not None:
+        guess = replace(guess, dm=fit.dm, toa_s=fit.toa_s)
+        if _breaks_the_law(fit):
+            return Candidate(guess, instance, NOT_DISPERSION, fit.dm, fit.toa_s)
+    measured = refine(rings, guess, settings.snr_min)
+    rejection = _rejection(measured, observation.nchan, settings)
+    return Candidate(measured, instance, rejection, *((fit.dm, fit.toa_s) if fit else ()))
+
+
+def _infer(instance: Instance, reference_mhz: float) -> SweepFit | None:
+    try:
+        return impic(instance.times_s, instance.freqs_mhz, reference_mhz=reference_mhz)
+    except InputError:
+        # A mask within one row says nothing of DM; refinement then starts from the box.
+        return None
+
+
+def _breaks_the_law(fit: SweepFit) -> bool:
+    """Drifting sub-bursts also bend a mask, but by less than its own thickness."""
+    return fit.bend > 1 and abs(fit.index - 2) > max(0.5, 5 * fit.index_err)
+
+
+def _rejection(measured: Measurement, nchan: int, settings: Settings) -> str:
+    is_part = measured.stop - measured.first < nchan
+    if measured.snr < settings.snr_min + _SUBBAND_PENALTY * is_part:
+        return FAINT
+    # A pulse right at a limit must not be lost to the error of its DM, nor one at DM 0 let in by it.
+    slack = min(2 * measured.dm_err, measured.dm / 10) if math.isfinite(measured.dm_err) else 0
+    return "" if settings.dm_min - slack <= measured.dm <= settings.dm_max + slack else OUTSIDE_DM_RANGE

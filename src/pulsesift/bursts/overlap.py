@@ -1,0 +1,99 @@
+"""How much of one sweep's S/N is only the light of brighter ones that it touches."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pulsesift.bursts.band import rows_of
+from pulsesift.bursts.candidate import Sweep
+from pulsesift.kernel import inlined, kernel
+from pulsesift.observation import Observation
+
+PARTS = 16
+TOA, DM, WIDTH, FIRST, STOP, SNR, BOOST, LEVEL = range(8)
+"""Columns of a table of sweeps, in the order of a proposal's fields."""
+_WINGS = 1.25
+"""A pulse reaches this many of its boxcar widths from its centre."""
+_UNEVENNESS = 1.3
+"""Allows for a spectrum that is brighter than its mean where another sweep crosses it."""
+_PART_SNR = 5.7
+"""The most that cleaning leaves of an undispersed impulse in one part of the band."""
+
+
+def as_table(sweeps: Sequence[Sweep]) -> NDArray[np.float64]:
+    rows = [(s.toa_s, s.dm, s.width_s, s.first, s.stop, s.snr, 1, 0) for s in sweeps]
+    return np.array(rows, np.float64).reshape(-1, 8)
+
+
+def unexplained(
+    table: NDArray[np.float64], settled: int, floor: float, observation: Observation
+) -> NDArray[np.bool_]:
+    """Which sweeps keep an S/N of `floor` without the light of the kept sweeps before them.
+
+    The first `settled` rows are kept whatever their S/N, and the others must come brightest first.
+    """
+    rows = rows_of(observation, PARTS)
+    return _unexplained(np.ascontiguousarray(table), settled, floor, rows.edges, rows.edge_delays_s)
+
+
+@kernel
+def _unexplained(table: NDArray, settled: int, floor: float, edges: NDArray, delays: NDArray) -> NDArray:
+    is_kept = np.zeros(len(table), np.bool_)
+    kept = np.empty(len(table), np.intp)
+    leaks = np.empty(PARTS)
+    count = 0
+    for row in range(len(table)):
+        leaks[:] = 0
+        remaining = table[row, SNR]
+        for position in range(count if row >= settled else 0):
+            other = kept[position]
+            if 1.1 * table[other, SNR] * table[other, BOOST] >= table[row, SNR] * table[row, BOOST]:
+                remaining -= _leak(table, row, other, edges, delays, leaks)
+                if remaining < floor:
+                    break
+        if remaining >= floor or row < settled:
+            is_kept[row], kept[count] = True, row
+            count += 1
+    return is_kept
+
+
+@inlined
+def _leak(table: NDArray, row: int, other: int, edges: NDArray, delays: NDArray, leaks: NDArray) -> float:
+    """The S/N that sweep `other` would give to sweep `row` in the cleaned data, beyond the `leaks` so far.
+
+    Only the largest leak in each part of the band counts, since many sweeps may cross one patch of light.
+    """
+    width, other_width = table[row, WIDTH], table[other, WIDTH]
+    gap, drift = table[row, TOA] - table[other, TOA], table[row, DM] - table[other, DM]
+    reach, most = width / 2 + _WINGS * other_width, min(width, other_width)
+    last_gap = gap + drift * delays[-1]
+    if min(gap, last_gap) > reach or max(gap, last_gap) < -reach:
+        return 0.0
+    channels, other_channels = table[row, STOP] - table[row, FIRST], table[other, STOP] - table[other, FIRST]
+    brightness = _UNEVENNESS * table[other, SNR] * table[other, BOOST] / np.sqrt(other_channels * other_width)
+    leak = 0.0
+    for part in range(PARTS):
+        first = max(edges[part], table[row, FIRST], table[other, FIRST])
+        shared = min(edges[part + 1], table[row, STOP], table[other, STOP]) - first
+        if shared > 0:
+            start, stop = gap + drift * delays[part], gap + drift * delays[part + 1] + 1e-6 * most
+            overlap = (_overlap_integral(stop, reach, most) - _overlap_integral(start, reach, most)) / (
+                stop - start
+            )
+            # Cleaning judges sub-bands before dedispersion, so it lets more of a swept pulse through.
+            dilution = 1 + table[other, DM] * (delays[part + 1] - delays[part]) / 2 / max(width, other_width)
+            light = min(
+                brightness * shared * overlap / np.sqrt(width), _PART_SNR * dilution * np.sqrt(shared)
+            )
+            leak += max(light - leaks[part], 0.0)
+            leaks[part] = max(leaks[part], light)
+    return leak / np.sqrt(channels)
+
+
+@inlined
+def _overlap_integral(gap: float, reach: float, most: float) -> float:
+    """Integral from 0 to `gap` of the time that two boxes share, `clip(reach - |gap|, 0, most)`."""
+    size = min(abs(gap), reach)
+    sloping = max(size - (reach - most), 0.0)
+    return np.sign(gap) * (most * size - sloping * sloping / 2)

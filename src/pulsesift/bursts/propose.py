@@ -1,0 +1,122 @@
+"""Propose: search each level as its data arrive, and thin the peaks to one proposal a pulse."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pulsesift.bursts.candidate import Proposal
+from pulsesift.bursts.overlap import BOOST, DM, FIRST, LEVEL, PARTS, SNR, STOP, TOA, WIDTH, unexplained
+from pulsesift.signal.plan import CONTEXT_SAMPLES
+from pulsesift.signal.pyramid import Mapper
+from pulsesift.signal.ring import RESTORE, Ring
+from pulsesift.signal.schedule import BLOCK_SAMPLES, Schedule, build_schedule
+from pulsesift.signal.transform import LOOKAHEAD_SAMPLES, Peaks, find_peaks
+
+_BELOW_LIMIT = 1.2
+"""Proposals start this far below the S/N limit, since the transform's coarse grid loses some S/N."""
+_SUBBAND_PENALTY = 0.3
+_OWN_SNR = 4.5
+"""A peak must keep this S/N without the light of brighter ones."""
+_TURNED_DOWN_SNR = 8.0
+"""Nothing fainter can have been turned down across most of its band."""
+
+
+class Proposer:
+    """Counts time by when a sweep ends, so that a pulse is proposed as soon as all of it has been read."""
+
+    def __init__(self, rings: Sequence[Ring], snr_min: float) -> None:
+        self._rings = rings
+        self._observation = rings[0].observation
+        self._threshold = snr_min - _BELOW_LIMIT
+        self._searched = [0] * len(rings)
+        self._waiting = np.empty((0, 8))
+        self._proposed = np.empty((0, 8))
+
+    def advance(self, mapper: Mapper = map) -> list[Proposal]:
+        """Search what is new in the rings. Returns the proposals whose surroundings have arrived."""
+        blocks = [block for level in range(len(self._rings)) for block in self._new_blocks(level)]
+        table = np.concatenate([self._waiting, *mapper(self._search, blocks)])
+        table = table[np.argsort(-table[:, SNR] * table[:, BOOST], kind="stable")]
+        settled = len(self._proposed)
+        is_new = unexplained(np.concatenate([self._proposed, table]), settled, _OWN_SNR, self._observation)
+        table = table[is_new[settled:]]
+
+        horizons = np.array([self._horizon_s(ring) for ring in self._rings])
+        is_ready = self._ends_s(table) < horizons[table[:, LEVEL].astype(np.intp)]
+        self._waiting = table[~is_ready]
+        proposed = np.concatenate([self._proposed, table[is_ready]])
+        # A sweep can touch later ones only until the longest sweep has passed it.
+        longest_s = self._rings[-1].level.history_dm * self._observation.unit_sweep_s
+        self._proposed = proposed[
+            self._ends_s(proposed) + longest_s + 60 * proposed[:, WIDTH] > self._forgotten_s()
+        ]
+        return [
+            Proposal(toa, dm, width, int(first), int(stop), snr, boost, int(level))
+            for toa, dm, width, first, stop, snr, boost, level in table[is_ready].tolist()
+        ]
+
+    def _ends_s(self, table: NDArray[np.float64]) -> NDArray[np.float64]:
+        return table[:, TOA] + table[:, DM] * self._observation.unit_sweep_s
+
+    def _forgotten_s(self) -> float:
+        """No proposal still to come ends before this."""
+        return min(self._horizon_s(ring) for ring in self._rings if ring.level.dm_range)
+
+    @staticmethod
+    def _horizon_s(ring: Ring) -> float:
+        return math.inf if ring.is_complete else float(ring.seconds(ring.written - CONTEXT_SAMPLES))
+
+    def _new_blocks(self, level: int) -> list[tuple[int, int, int]]:
+        ring, start = self._rings[level], self._searched[level]
+        if ring.level.dm_range is None:
+            return []
+        stop = ring.written - LOOKAHEAD_SAMPLES
+        if ring.is_complete:
+            sweep_s = ring.level.dm_range[1] * self._observation.unit_sweep_s
+            stop = ring.written + math.ceil(sweep_s / ring.level.tsamp_s)
+        if stop <= start:
+            return []
+        self._searched[level] = stop
+        size = math.ceil((stop - start) / math.ceil((stop - start) / BLOCK_SAMPLES))
+        return [(level, first, min(size, stop - first)) for first in range(start, stop, size)]
+
+    def _search(self, block: tuple[int, int, int]) -> NDArray[np.float64]:
+        level, start, count = block
+        ring = self._rings[level]
+        schedule = build_schedule(ring.level, self._observation.unit_delays_s)
+        thresholds = np.full(len(schedule.bands), self._threshold + _SUBBAND_PENALTY)
+        thresholds[0] = self._threshold
+        table = _tabulate(find_peaks(ring, schedule, start, count, thresholds), schedule, ring)
+        table[:, LEVEL] = level
+        return table
+
+
+def _tabulate(peaks: Peaks, schedule: Schedule, ring: Ring) -> NDArray[np.float64]:
+    observation = ring.observation
+    table = np.ones((len(peaks.snr), 8))
+    bands = schedule.bands[schedule.trial_bands[peaks.trial]]
+    table[:, FIRST : STOP + 1] = observation.nchan - bands[:, ::-1] if observation.is_rising else bands
+    ends = peaks.start + (peaks.width - 1) / 2 + schedule.trial_offsets[peaks.trial]
+    table[:, DM] = schedule.trial_dms[peaks.trial]
+    table[:, TOA] = ring.seconds(ends) - table[:, DM] * observation.unit_sweep_s
+    table[:, WIDTH] = peaks.width * ring.level.tsamp_s
+    table[:, SNR] = peaks.snr
+    is_bright = peaks.snr > _TURNED_DOWN_SNR
+    if is_bright.any():
+        table[is_bright, BOOST] = _boosts(table[is_bright], ring)
+    return table
+
+
+def _boosts(table: NDArray[np.float64], ring: Ring) -> NDArray[np.float32]:
+    """The median along each sweep of the factor by which cleaning turned it down."""
+    observation = ring.observation
+    fractions = (np.arange(PARTS // 2) + 0.5) / (PARTS // 2)
+    ranks = (table[:, FIRST, None] + fractions * (table[:, STOP] - table[:, FIRST])[:, None]).astype(np.intp)
+    channels = observation.channels_at(ranks)
+    times = table[:, TOA, None] + table[:, DM, None] * observation.unit_delays_s[channels]
+    samples = np.rint(ring.sample(times)).astype(np.intp).clip(ring.oldest, ring.written - 1)
+    return np.sort(ring.cells[RESTORE, channels // ring.subband_size, samples % ring.capacity])[
+        :, len(fractions) // 2
+    ]

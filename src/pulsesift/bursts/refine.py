@@ -1,0 +1,122 @@
+"""Refine: fit DM, time, width and band to the data around a first guess."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pulsesift.bursts.band import Rows, rows_of
+from pulsesift.bursts.candidate import Measurement, Sweep
+from pulsesift.bursts.cutout import ring_for, sum_along
+from pulsesift.bursts.templates import best_band, best_boxcar, fit_gaussian, restore
+from pulsesift.signal.ring import Ring, Strip
+
+_ROWS, _COLUMNS = 64, 64
+_WIDTH_SAMPLES = 4
+"""A pulse is measured on samples that divide its width at least this many times, where there are any."""
+_ROUNDS = 5
+_TRIALS = np.linspace(-2, 2, 17)
+"""Extra sweep across the band in one round's trials, in widths."""
+_BAND_GAIN = 12.0
+"""A part of the band must add this to the squared S/N, which noise alone does about once in a hundred."""
+_BAND_RATIO = 1.1
+_HOPELESS = 0.8
+"""The last steps never add this much S/N to a faint pulse."""
+
+
+def refine(rings: Sequence[Ring], guess: Sweep, snr_min: float) -> Measurement:
+    """Climb to the best boxcar near `guess`, then fit its DM and time between the grid's points."""
+    rows = rows_of(rings[0].observation, min(_ROWS, rings[0].observation.nchan))
+    sweep = guess
+    for _ in range(_ROUNDS):
+        ring = ring_for(rings, sweep, sweep.width_s / _WIDTH_SAMPLES, _COLUMNS)
+        strip = ring.strip(sweep.dm, sweep.toa_s, _COLUMNS, rows.edges)
+        image = _image(strip, sweep, rows)
+        previous, sweep = sweep, _climb(strip, image, sweep, rows)
+        if _is_settled(previous, sweep, rows):
+            break
+    if sweep.snr < snr_min - _HOPELESS:
+        return Measurement(**vars(sweep), dm_err=math.nan, toa_err_s=math.nan)
+
+    band = rows.between(sweep.first, sweep.stop)
+    centre, extra_dm, centre_err, dm_err = fit_gaussian(
+        image[band],
+        strip.live[band],
+        rows.unit_delays_s[band] / strip.tsamp_s,
+        (sweep.toa_s - strip.start_s) / strip.tsamp_s,
+        sweep.dm - strip.dm,
+        sweep.width_s / strip.tsamp_s,
+    )
+    fitted = replace(sweep, toa_s=strip.start_s + centre * strip.tsamp_s, dm=strip.dm + extra_dm)
+    # Shifting whole rows rounds delays twice, so the boxcar is measured again with each channel's own delay.
+    boxes = [sweep, *(_remeasure(ring, fitted, phase, rows) for phase in (0.0, 0.5))]
+    best = max(boxes, key=lambda box: box.snr)
+    return Measurement(
+        fitted.toa_s,
+        fitted.dm,
+        best.width_s,
+        sweep.first,
+        sweep.stop,
+        best.snr,
+        dm_err,
+        centre_err * strip.tsamp_s,
+    )
+
+
+def _image(strip: Strip, sweep: Sweep, rows: Rows) -> NDArray[np.float32]:
+    band = rows.between(sweep.first, sweep.stop)
+    width = max(1, round(sweep.width_s / strip.tsamp_s))
+    return restore(strip.cleaned, strip.restored, strip.live, band.start, band.stop, width)
+
+
+def _climb(strip: Strip, image: NDArray[np.float32], sweep: Sweep, rows: Rows) -> Sweep:
+    """The best boxcar near `sweep`: over its band, then over the band that suits that boxcar."""
+    whole = slice(0, len(image))
+    start_band = rows.between(sweep.first, sweep.stop)
+    found = _search(strip, image, sweep, rows, start_band)
+    shifts = (found.toa_s - strip.start_s + (found.dm - strip.dm) * rows.unit_delays_s) / strip.tsamp_s
+    width = round(found.width_s / strip.tsamp_s)
+    band = slice(*best_band(image, strip.live, shifts, width, start_band.start, start_band.stop))
+    part = found if band == start_band else _search(strip, image, found, rows, band)
+    if band == whole:
+        return part
+    full = found if start_band == whole else _search(strip, image, found, rows, whole)
+    is_better = part.snr**2 - max(full.snr, 0) ** 2 > _BAND_GAIN and part.snr > _BAND_RATIO * full.snr
+    return part if is_better else full
+
+
+def _search(strip: Strip, image: NDArray[np.float32], sweep: Sweep, rows: Rows, band: slice) -> Sweep:
+    """Try DMs, times and widths near those of `sweep`, turning the sweep about the middle of the band."""
+    delays = rows.unit_delays_s[band]
+    pivot_s = float(delays.mean())
+    width = sweep.width_s / strip.tsamp_s
+    span_s = max(float(rows.edge_delays_s[band.stop] - rows.edge_delays_s[band.start]), 1e-30)
+    extra_dms = sweep.dm - strip.dm + _TRIALS * (max(width, 1.5) * strip.tsamp_s / span_s)
+    shifts = extra_dms[:, None] * ((delays - pivot_s) / strip.tsamp_s)
+    centre = (sweep.toa_s - strip.start_s + (sweep.dm - strip.dm) * pivot_s) / strip.tsamp_s
+    sums, variances = sum_along(image[band], shifts), sum_along(strip.live[band], shifts)
+    snr, trial, middle, best_width = best_boxcar(sums, variances, centre, width)
+    toa_s = strip.start_s + middle * strip.tsamp_s - extra_dms[trial] * pivot_s
+    first, stop = int(rows.edges[band.start]), int(rows.edges[band.stop])
+    return Sweep(
+        float(toa_s), float(strip.dm + extra_dms[trial]), best_width * strip.tsamp_s, first, stop, snr
+    )
+
+
+def _is_settled(before: Sweep, after: Sweep, rows: Rows) -> bool:
+    band = rows.between(after.first, after.stop)
+    moves = after.toa_s - before.toa_s + (after.dm - before.dm) * rows.edge_delays_s[[band.start, band.stop]]
+    return bool(np.abs(moves).max() < 0.9 * after.width_s) and 0.55 < after.width_s / before.width_s < 1.8
+
+
+def _remeasure(ring: Ring, sweep: Sweep, phase: float, rows: Rows) -> Sweep:
+    strip = ring.strip(sweep.dm, sweep.toa_s + phase * ring.level.tsamp_s, _COLUMNS // 2, rows.edges)
+    band = rows.between(sweep.first, sweep.stop)
+    profile, variance = (
+        plane[band].sum(axis=0, keepdims=True) for plane in (_image(strip, sweep, rows), strip.live)
+    )
+    centre = (sweep.toa_s - strip.start_s) / strip.tsamp_s
+    snr, _, _, width = best_boxcar(profile, variance, centre, sweep.width_s / strip.tsamp_s)
+    return replace(sweep, snr=snr, width_s=width * strip.tsamp_s)

@@ -1,0 +1,67 @@
+"""Segment: the network's score, box and mask for each cut-out."""
+
+import functools
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pulsesift.bursts.candidate import Instance, Sweep
+from pulsesift.bursts.cutout import COLUMNS, FACTS, ROWS, VIEWS, Cutout
+from pulsesift.errors import InputError
+
+BOX_SAMPLES = 4
+"""The box is (centre, log width, first row, stop row): times in this many columns from the middle of the
+cut-out, rows as fractions of the band."""
+
+
+@functools.lru_cache(maxsize=4)
+def load_model(path: Path) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    # The search already runs one batch on each of its threads.
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    try:
+        session = onnxruntime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's errors share no narrower base class.
+        cause = error.strerror if isinstance(error, OSError) else "not an ONNX model"
+        raise InputError(f"{path}: {cause}") from error
+    if [entry.shape[1:] for entry in session.get_inputs()] != [[len(VIEWS), ROWS, COLUMNS], [FACTS]]:
+        raise InputError(f"{path}: not a sweep model, as written by `pulsesift train`")
+    return session
+
+
+def segment(model: Path, cutouts: Sequence[Cutout]) -> list[Instance]:
+    inputs = {
+        "images": np.stack([cutout.images for cutout in cutouts]),
+        "facts": np.stack([cutout.facts for cutout in cutouts]),
+    }
+    outputs = load_model(model).run(["score", "box", "mask"], inputs)
+    return [_instance(*parts) for parts in zip(cutouts, *outputs, strict=True)]
+
+
+def _instance(cutout: Cutout, logit: float, box: NDArray, mask_logits: NDArray) -> Instance:
+    centre, log_width, first, stop = box.tolist()
+    rows, proposal = cutout.rows, cutout.proposal
+    nchan = int(rows.edges[-1])
+    first_channel = min(max(round(first * nchan), 0), nchan - 1)
+    sweep = Sweep(
+        proposal.toa_s + centre * BOX_SAMPLES * cutout.pixel_s,
+        proposal.dm,
+        math.exp(min(max(log_width, -2), 2.5)) * BOX_SAMPLES * cutout.pixel_s,
+        first_channel,
+        min(max(round(stop * nchan), first_channel + 1), nchan),
+        proposal.snr * proposal.boost,
+    )
+    row, column = np.nonzero(mask_logits > 0)
+    times = cutout.pixel_times_s()[row, column]
+    pixel_mhz = float(rows.edge_freqs_mhz[0] - rows.edge_freqs_mhz[-1]) / ROWS
+    score = 1 / (1 + math.exp(-max(float(logit), -50)))
+    return Instance(
+        score, sweep, times, rows.freqs_mhz[row], cutout.pixel_s, len(row) * cutout.pixel_s * pixel_mhz
+    )

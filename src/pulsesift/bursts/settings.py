@@ -1,0 +1,43 @@
+"""What a user may choose about a search."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pulsesift.errors import InputError
+from pulsesift.observation import Observation
+
+SHIPPED_MODEL = Path(__file__).with_name("weights") / "sweep.onnx"
+LOWEST_SNR_MIN = 6.0
+
+
+@dataclass(frozen=True)
+class Settings:
+    dm_min: float = 3.0
+    dm_max: float = 3000.0
+    snr_min: float = 6.8
+    zap_mhz: tuple[tuple[float, float], ...] = ()
+    model: Path = SHIPPED_MODEL
+    max_plots: int = 1000
+    """Pictures are kept for this many of the brightest bursts."""
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.dm_min < self.dm_max < math.inf:
+            raise InputError(
+                f"the DM range {self.dm_min:g} to {self.dm_max:g} must rise and start at 0 or above"
+            )
+        if not LOWEST_SNR_MIN <= self.snr_min < math.inf:
+            raise InputError(
+                f"the S/N limit must be {LOWEST_SNR_MIN:g} or more: below it there is only noise"
+            )
+        if not all(math.isfinite(edge) for band in self.zap_mhz for edge in band):
+            raise InputError("the edges of a zapped range must be finite")
+
+    def zapped(self, observation: Observation) -> NDArray[np.bool_]:
+        """(range, channel): the channels that each range to zap touches."""
+        edges = np.sort(np.array(self.zap_mhz).reshape(-1, 2))
+        half = 0.499 * observation.channel_width_mhz
+        return (observation.freqs_mhz + half >= edges[:, :1]) & (observation.freqs_mhz - half <= edges[:, 1:])

@@ -1,0 +1,82 @@
+"""Inject bursts, search, and count what comes back."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pulsesift.bursts.chain import find_bursts
+from pulsesift.bursts.evaluation import Evaluation, Population, is_same_sweep, score
+from pulsesift.bursts.settings import Settings
+from pulsesift.errors import InputError
+from pulsesift.formats import Stream
+from pulsesift.observation import Observation
+from pulsesift.progress import Progress
+from pulsesift.signal.pyramid import Mapper
+from pulsesift.simulate import Injected, Simulation, random_interference
+from pulsesift.simulate.randomness import new_seed
+
+_BURSTS_PER_SECOND = 1.0
+_TASK = "Injecting and searching"
+
+
+@dataclass(frozen=True)
+class Campaign:
+    population: Population
+    count: int
+    seed: int
+
+    def __post_init__(self) -> None:
+        if self.count < 1 or self.seed < 0:
+            raise InputError("the number of bursts must be 1 or more, and the seed 0 or more")
+
+    def share(self, observation: Observation, done: int) -> int:
+        """Bursts for the next search: sparse enough that they hardly affect one another or the cleaning."""
+        spacing_s = max(1 / _BURSTS_PER_SECOND, 20 * self.population.width_range_s[1])
+        return min(math.ceil(observation.duration_s / spacing_s - 0.1) or 1, self.count - done)
+
+    def simulations(self, observation: Observation, interference: str) -> Iterator[Simulation]:
+        """Observations with fresh noise and interference, until they hold `count` bursts."""
+        rng, done = np.random.default_rng(self.seed), 0
+        while done < self.count:
+            bursts = self.population.draw(rng, observation, self.share(observation, done), done)
+            yield Simulation(
+                observation, bursts, random_interference(rng, observation, interference), new_seed(rng)
+            )
+            done += len(bursts)
+
+
+def evaluate_simulated(
+    observation: Observation,
+    interference: str,
+    campaign: Campaign,
+    settings: Settings,
+    mapper: Mapper,
+    progress: Progress,
+) -> Evaluation:
+    total = Evaluation()
+    for simulation in campaign.simulations(observation, interference):
+        total += score(simulation.tracks, find_bursts(simulation, settings, mapper).bursts, observation)
+        progress(_TASK, len(total.trials), campaign.count)
+    return total
+
+
+def evaluate_streams(
+    streams: Sequence[Stream], campaign: Campaign, settings: Settings, mapper: Mapper, progress: Progress
+) -> tuple[Evaluation, int]:
+    """Also gives how many candidates the streams have of their own, which do not count as false."""
+    own = {stream: find_bursts(stream, settings, mapper).bursts for stream in streams}
+    rng, total = np.random.default_rng(campaign.seed), Evaluation()
+    while (done := len(total.trials)) < campaign.count:
+        stream = streams[total.searches % len(streams)]
+        observation = stream.observation
+        bursts = campaign.population.draw(rng, observation, campaign.share(observation, done), done)
+        injected = Injected(stream, bursts, new_seed(rng))
+        found = find_bursts(injected, settings, mapper).bursts
+        new = [
+            c for c in found if not any(is_same_sweep(c.sweep, old.sweep, observation) for old in own[stream])
+        ]
+        total += score(injected.tracks, new, observation)
+        progress(_TASK, len(total.trials), campaign.count)
+    return total, sum(map(len, own.values()))

@@ -1,0 +1,122 @@
+"""Search many files: one stream at a time, so that a bad file spoils nothing else."""
+
+import os
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+
+from pulsesift.bursts.chain import Findings, find_bursts
+from pulsesift.bursts.coverage import unsearched
+from pulsesift.bursts.segment import load_model
+from pulsesift.bursts.settings import Settings
+from pulsesift.errors import InputError
+from pulsesift.formats import Stream
+from pulsesift.progress import Progress
+from pulsesift.results.records import Pulse, SearchResult, StreamReport
+from pulsesift.signal.pyramid import Mapper
+from pulsesift.signal.scratch import release_scratch
+from pulsesift.survey.grouping import find_streams
+
+_MOST_DEFAULT_THREADS = 8
+"""A segment has eight tiles to share out, and each thread needs its own working memory."""
+
+
+def default_threads() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, _MOST_DEFAULT_THREADS)
+
+
+@contextmanager
+def thread_mapper(threads: int | None) -> Iterator[Mapper]:
+    """A `map` over threads, whose working memory is given back at the end."""
+    if threads is not None and threads < 1:
+        raise InputError(f"the number of threads must be 1 or more, not {threads}")
+    try:
+        with ThreadPoolExecutor(threads or default_threads()) as pool:
+            yield pool.map
+    finally:
+        release_scratch()
+
+
+def search_paths(
+    paths: Iterable[str | os.PathLike[str]], settings: Settings, threads: int | None, progress: Progress
+) -> SearchResult:
+    streams, failures = find_streams(paths)
+    errors = [str(failure) for failure in failures]
+    bursts: list[Pulse] = []
+    rejected: list[Pulse] = []
+    reports, warnings = [], []
+    readings = [reading for stream in streams for reading in _readings(stream)]
+    total, done = sum(reading.observation.nsamples for reading in readings), 0
+
+    with thread_mapper(threads) as mapper:
+        load_model(settings.model)
+        for stream in readings:
+            name = stream.files[0].path
+            try:
+                findings = find_bursts(
+                    stream,
+                    settings,
+                    mapper,
+                    lambda read, done=done: progress("Searching", done + read, total),
+                )  # type: ignore[misc]
+                _check_usable(findings)
+            except InputError as error:
+                # A reader names the file that failed, which need not be the stream's first.
+                is_named = any(str(error).startswith(str(file.path)) for file in stream.files)
+                errors.append(str(error) if is_named else f"{name}: {error}")
+                continue
+            finally:
+                done += stream.observation.nsamples
+            bursts += (Pulse.of(candidate, stream) for candidate in findings.bursts)
+            rejected += (Pulse.of(candidate, stream) for candidate in findings.rejected)
+            bursts = _rank(bursts, settings.max_plots)
+            notes = tuple(unsearched(findings.plan, findings.masks))
+            warnings += (
+                *stream.warnings,
+                *(f"{name}: {note}" for note in (*_idle_zaps(stream, settings), *notes)),
+            )
+            reports.append(
+                StreamReport(
+                    tuple(file.path for file in stream.files), stream.observation, findings.masks, notes
+                )
+            )
+    return SearchResult(
+        tuple(bursts),
+        tuple(rejected),
+        tuple(reports),
+        tuple(dict.fromkeys(warnings)),
+        tuple(dict.fromkeys(errors)),
+    )
+
+
+def _readings(stream: Stream) -> list[Stream]:
+    """A header that cannot say which way its band runs is searched both ways; a pulse shows in only one."""
+    if not stream.observation.ambiguous_order:
+        return [stream]
+    flipped = Stream(stream.files)
+    flipped.observation = replace(stream.observation, freqs_mhz=stream.observation.freqs_mhz[::-1].copy())
+    return [stream, flipped]
+
+
+def _check_usable(findings: Findings) -> None:
+    if all(np.unpackbits(mask.gaps, count=mask.count).all() for mask in findings.masks):
+        raise InputError("no usable data: every channel is constant, missing or zapped")
+
+
+def _idle_zaps(stream: Stream, settings: Settings) -> list[str]:
+    touches = settings.zapped(stream.observation).any(axis=1)
+    idle = [band for band, is_used in zip(settings.zap_mhz, touches, strict=True) if not is_used]
+    return [f"the zapped range {low:g}:{high:g} MHz holds no channel" for low, high in idle]
+
+
+def _rank(bursts: list[Pulse], max_plots: int) -> list[Pulse]:
+    """Brightest first, with pictures only for those that will be plotted."""
+    ranked = sorted(bursts, key=lambda pulse: -pulse.snr)
+    for rank in range(max_plots, len(ranked)):
+        if ranked[rank].candidate.views is not None:
+            ranked[rank] = replace(ranked[rank], candidate=replace(ranked[rank].candidate, views=None))
+    return ranked

@@ -1,0 +1,80 @@
+"""Random simulated observations, as unlike one another as telescopes and skies can be."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pulsesift.dispersion import smearing_s
+from pulsesift.observation import Observation
+from pulsesift.simulate import (
+    Burst,
+    Simulation,
+    pulse_train,
+    random_burst,
+    random_interference,
+    random_observation,
+)
+from pulsesift.simulate.randomness import log_uniform, new_seed, pick
+
+SCENES_PER_SET_UP = 4
+"""Scenes share a set-up in fours, since planning a search takes as long as running a small one."""
+_CHANNELS = (64, 96, 128, 256, 256, 336, 512, 512, 512, 832, 1024, 1024, 2048)
+_INTERFERENCE = ("none", "light", "light", "heavy", "heavy", "heavy", "storm")
+
+
+@dataclass(frozen=True)
+class Scene:
+    simulation: Simulation
+    dm_max: float
+
+
+def scenes_of(seed: int, set_up: int) -> Iterator[Scene]:
+    """The scenes of one numbered set-up."""
+    rng = np.random.default_rng([seed, set_up])
+    nchan = pick(rng, _CHANNELS)
+    observation = random_observation(
+        rng, nchan, pick(rng, (4096, 8192, 8192, 16384 if nchan <= 512 else 6144))
+    )
+    longest_sweep_s = observation.duration_s * log_uniform(rng, 0.08, 0.5)
+    dm_max = min(longest_sweep_s / observation.unit_sweep_s, 5000.0)
+    if observation.coherent_dm:
+        observation = replace(observation, coherent_dm=dm_max * rng.uniform(0.1, 0.9))
+    for _ in range(SCENES_PER_SET_UP):
+        interference = random_interference(rng, observation, pick(rng, _INTERFERENCE))
+        bursts = _bursts(rng, observation, dm_max)
+        simulation = Simulation(
+            observation, bursts, interference, new_seed(rng), flat_bandpass=rng.random() < 0.3
+        )
+        yield Scene(simulation, dm_max)
+
+
+def _bursts(rng: np.random.Generator, observation: Observation, dm_max: float) -> list[Burst]:
+    bursts: list[Burst] = []
+    for _ in range(pick(rng, (0, 5, 10, 15, 20))):
+        widest = observation.duration_s / pick(rng, (25, 100, 300, 300))
+        snr_range = pick(rng, ((6, 12), (6, 12), (7, 20), (7, 20), (7, 20), (15, 100), (15, 100), (50, 5000)))
+        widths = (observation.tsamp_s / 2, widest)
+        burst = random_burst(
+            rng, observation, (dm_max / 300, dm_max), widths, snr_range, (0, observation.duration_s)
+        )
+        sweep_s = burst.dm * observation.unit_sweep_s
+        # With no visible sweep, nothing tells a pulse from interference.
+        if sweep_s < max(burst.width_s + burst.scattering_s, 2 * observation.tsamp_s):
+            continue
+        burst = replace(burst, toa_s=burst.toa_s - 0.4 * sweep_s)
+        smeared_s = smearing_s(
+            burst.dm - observation.coherent_dm, observation.bottom_mhz, observation.channel_width_mhz
+        )
+        spacing_s = (burst.width_s + burst.scattering_s + float(smeared_s)) * log_uniform(rng, 4, 40)
+        company = rng.random()
+        if company < 0.05:
+            bursts += pulse_train(burst, spacing_s, int(rng.integers(3, 14)), rng)
+        elif company < 0.15:
+            neighbour = replace(
+                burst, toa_s=burst.toa_s + pick(rng, (-1, 1)) * spacing_s, snr=log_uniform(rng, 8, 30)
+            )
+            bursts += [burst, neighbour]
+        else:
+            bursts.append(burst)
+    return bursts

@@ -1,0 +1,158 @@
+"""Train the `sweep` detector from a seed, and export it."""
+
+import io
+import math
+import multiprocessing
+import warnings
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from pulsesift.errors import InputError
+from pulsesift.progress import Progress
+from pulsesift.training.examples import EXAMPLE, IMAGE_STEP, examples_of
+from pulsesift.training.sweep_net import SweepNet, box_loss, dice_loss, focal_loss
+
+_BATCH = 128
+_LEARNING_RATE = 4e-3
+_HELD_OUT_EVERY = 20
+_SCORE_WEIGHT = 8.0
+"""The focal loss is small beside the others, and it is the one that users rely on."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    seed: int
+    set_ups: int
+    epochs: int
+
+
+@dataclass(frozen=True)
+class Validation:
+    """Measured on simulated set-ups that training never saw."""
+
+    examples: int
+    recall: float
+    false_rate: float
+    """Share of the other proposals that are accepted."""
+    mask_iou: float
+
+
+def train(folder: Path, recipe: Recipe, threads: int, progress: Progress) -> Validation:
+    """Write `folder/sweep.onnx`. Examples and a checkpoint stay there, for a second run to carry on from."""
+    examples = _examples(folder / f"examples-{recipe.seed}", recipe, threads, progress)
+    is_held_out = examples["set_up"] % _HELD_OUT_EVERY == 0
+    training, held_out = np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out)
+    if len(training) < _BATCH or not len(held_out):
+        raise InputError(f"{recipe.set_ups} set-ups give too few examples to train on")
+    torch.set_num_threads(threads)
+    torch.manual_seed(recipe.seed)
+    model = SweepNet().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimiser = torch.optim.AdamW(model.parameters(), _LEARNING_RATE, weight_decay=0.05)
+    steps = len(training) // _BATCH
+    checkpoint = folder / "checkpoint.pt"
+
+    for epoch in range(_resume(checkpoint, recipe, model, optimiser), recipe.epochs):
+        rng = np.random.default_rng([recipe.seed, epoch])
+        for step, batch in enumerate(_batches(examples, rng.permutation(training)[: steps * _BATCH], rng)):
+            done = (epoch * steps + step + 1) / (recipe.epochs * steps)
+            optimiser.param_groups[0]["lr"] = _LEARNING_RATE * min(done / 0.03, (1.001 - done) / 0.7, 1)
+            images, facts, is_burst, boxes, masks = batch
+            logits, predicted_boxes, mask_logits = model(images, facts)
+            loss = _SCORE_WEIGHT * focal_loss(logits, is_burst)
+            loss = loss + box_loss(predicted_boxes, boxes, is_burst) + dice_loss(mask_logits, masks)
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+            progress("Training", epoch * steps + step + 1, recipe.epochs * steps)
+        state = {"model": model.state_dict(), "optimiser": optimiser.state_dict(), "epochs": epoch + 1}
+        torch.save({**state, "recipe": asdict(recipe)}, checkpoint.with_suffix(".part"))
+        checkpoint.with_suffix(".part").replace(checkpoint)
+
+    model.eval()
+    (folder / "sweep.onnx").write_bytes(_export(model, next(_batches(examples, held_out))[:2]))
+    return _validate(model, examples, held_out)
+
+
+def _examples(folder: Path, recipe: Recipe, workers: int, progress: Progress) -> NDArray[np.void]:
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = [folder / f"{set_up}.npy" for set_up in range(recipe.set_ups)]
+    missing = [set_up for set_up, path in enumerate(paths) if not path.exists()]
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+        for set_up, examples in zip(
+            missing, pool.map(partial(examples_of, recipe.seed), missing), strict=True
+        ):
+            np.save(folder / "part.npy", examples)
+            (folder / "part.npy").replace(paths[set_up])
+            progress("Simulating", set_up + 1, recipe.set_ups)
+    sizes = np.cumsum([0, *(len(np.load(path, mmap_mode="r")) for path in paths)])
+    examples = np.empty(sizes[-1], EXAMPLE)
+    for path, start, stop in zip(paths, sizes, sizes[1:], strict=False):
+        examples[start:stop] = np.load(path)
+    return examples
+
+
+def _resume(checkpoint: Path, recipe: Recipe, model: SweepNet, optimiser: torch.optim.Optimizer) -> int:
+    """Epochs already done."""
+    if not checkpoint.exists():
+        return 0
+    state = torch.load(checkpoint, weights_only=True)
+    if state["recipe"] != asdict(recipe):
+        raise InputError(
+            f"{checkpoint}: made with other settings, {state['recipe']}; delete it to start afresh"
+        )
+    model.load_state_dict(state["model"])
+    optimiser.load_state_dict(state["optimiser"])
+    return state["epochs"]
+
+
+def _batches(
+    examples: NDArray[np.void], order: NDArray[np.intp], rng: np.random.Generator | None = None
+) -> Iterator[tuple[Tensor, ...]]:
+    """(images, facts, is_burst, boxes, masks); with `rng`, the undispersed view is disturbed."""
+    for start in range(0, len(order), _BATCH):
+        batch = examples[order[start : start + _BATCH]]
+        images = batch["images"] * np.float32(IMAGE_STEP)
+        if rng is not None:
+            # It lines up with no other view, and must not be what a verdict rests on.
+            images[:, 3] = np.roll(images[:, 3], rng.integers(-2, 3), axis=2)
+            images[rng.random(len(batch)) < 0.1, 3] = 0
+        masks = np.unpackbits(batch["mask"], axis=2).astype(np.float32)
+        fields = images, batch["facts"], batch["is_burst"], batch["box"], masks
+        yield tuple(torch.from_numpy(np.ascontiguousarray(field)) for field in fields)
+
+
+@torch.no_grad()
+def _validate(model: SweepNet, examples: NDArray[np.void], held_out: NDArray[np.intp]) -> Validation:
+    accepted, overlaps = [], []
+    for images, facts, _, _, masks in _batches(examples, held_out):
+        logits, _, mask_logits = model(images, facts)
+        predicted, true = mask_logits > 0, masks > 0
+        accepted.append(logits > 0)
+        overlaps.append((predicted & true).sum(dim=(1, 2)) / (predicted | true).sum(dim=(1, 2)).clamp(min=1))
+    is_burst, is_accepted = examples["is_burst"][held_out], torch.cat(accepted).numpy()
+
+    def mean(values: NDArray) -> float:
+        return float(values.mean()) if len(values) else math.nan
+
+    overlap = torch.cat(overlaps).numpy()[is_burst]
+    return Validation(len(held_out), mean(is_accepted[is_burst]), mean(is_accepted[~is_burst]), mean(overlap))
+
+
+def _export(model: SweepNet, inputs: tuple[Tensor, ...]) -> bytes:
+    names = {"input_names": ["images", "facts"], "output_names": ["score", "box", "mask"]}
+    batch_axis = {name: {0: "batch"} for group in names.values() for name in group}
+    buffer = io.BytesIO()
+    # The tracing exporter is deprecated, but the newer one writes source paths into the model.
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            model, inputs, buffer, dynamic_axes=batch_axis, opset_version=17, dynamo=False, **names
+        )  # type: ignore[arg-type]
+    return buffer.getvalue()

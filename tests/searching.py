@@ -1,0 +1,68 @@
+"""Run the real command on simulated files."""
+
+import csv
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from pulsesift.cli import app
+from pulsesift.formats import write_filterbank
+from pulsesift.simulate import TELESCOPES, Burst, Simulation
+
+STANDARD = TELESCOPES["small"].observation(8)
+PULSE = Burst(300, 3.0, 20, 2e-3)
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def read_table(path):
+    def value(text):
+        try:
+            return float(text)
+        except ValueError:
+            return text
+
+    with path.open(newline="", encoding="utf-8") as file:
+        return [{name: value(text) for name, text in row.items()} for row in csv.DictReader(file)]
+
+
+@dataclass
+class Outcome:
+    rows: list
+    status: int
+    messages: str
+    out: Path
+
+
+def search(folder, *arguments, plots=False):
+    result = run("search", *arguments, "-o", folder / "out", "--plots" if plots else "--no-plots")
+    return Outcome(read_table(folder / "out" / "bursts.csv"), result.exit_code, result.stderr, folder / "out")
+
+
+def standard(bursts=(PULSE,), interference=(), seed=0, **header):
+    return Simulation(replace(STANDARD, **header), bursts, interference, seed)
+
+
+def search_source(folder, source, *arguments, write=write_filterbank, plots=False):
+    write(folder / "data.fil", source)
+    outcome = search(folder, folder / "data.fil", *arguments, plots=plots)
+    assert outcome.status == 0, outcome.messages
+    return outcome
+
+
+def assert_found(rows, tracks, observation=STANDARD, snr_kept=1.0):
+    """One row a burst, right in time and DM to within a width, and in S/N to within 15% and the noise."""
+    assert len(rows) == len(tracks), rows
+    unclaimed = list(rows)
+    for track in tracks:
+        row = min(unclaimed, key=lambda row: abs(row["toa_s"] - track.centre_s))
+        unclaimed.remove(row)
+        width_s = max(track.boxcar_width_s, observation.tsamp_s)
+        assert row["toa_s"] == pytest.approx(track.centre_s, abs=width_s)
+        assert row["dm"] == pytest.approx(track.burst.dm, abs=width_s / observation.unit_sweep_s)
+        if snr_kept:
+            assert row["snr"] == pytest.approx(snr_kept * track.burst.snr, rel=0.15, abs=3)
