@@ -27,16 +27,6 @@ class Sweep:
 
 
 @dataclass(frozen=True)
-class Proposal(Sweep):
-    """A peak of the dispersion transform. Its `snr` is that of the cleaned data."""
-
-    boost: float
-    """By how much cleaning had turned it down."""
-    level: int
-    """Index of the ring in which it was found."""
-
-
-@dataclass(frozen=True)
 class Instance:
     """What a detector says of one pulse."""
 

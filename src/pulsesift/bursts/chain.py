@@ -7,11 +7,12 @@ from functools import partial
 
 import numpy as np
 
-from pulsesift.bursts.candidate import Candidate, Instance, Proposal
+from pulsesift.bursts.candidate import Candidate, Instance, Sweep
 from pulsesift.bursts.cutout import cut_out
-from pulsesift.bursts.examine import examine
+from pulsesift.bursts.examine import LOW_SCORE, MIN_SCORE, examine
 from pulsesift.bursts.merge import merge
 from pulsesift.bursts.propose import Proposer
+from pulsesift.bursts.refine import has_moved
 from pulsesift.bursts.segment import segment
 from pulsesift.bursts.settings import Settings
 from pulsesift.bursts.views import take_views
@@ -21,7 +22,7 @@ from pulsesift.signal.plan import Plan, plan_search
 from pulsesift.signal.pyramid import Mapper, Pyramid
 from pulsesift.signal.ring import Ring
 
-Detector = Callable[[Sequence[Ring], Sequence[Proposal]], list[Instance]]
+Detector = Callable[[Sequence[Ring], Sequence[Sweep]], list[Instance]]
 _BATCH = 8
 
 
@@ -38,9 +39,7 @@ def sweep_detector(settings: Settings) -> Detector:
     return lambda rings, proposals: segment(settings.model, [cut_out(rings, p) for p in proposals])
 
 
-def proposals_by_segment(
-    pyramid: Pyramid, settings: Settings, mapper: Mapper = map
-) -> Iterator[list[Proposal]]:
+def proposals_by_segment(pyramid: Pyramid, settings: Settings, mapper: Mapper = map) -> Iterator[list[Sweep]]:
     """Read on a segment at a time. Until the next, the pyramid holds the data around these proposals."""
     proposer = Proposer(pyramid.rings, settings.snr_min)
     unit_sweep_s = pyramid.plan.observation.unit_sweep_s
@@ -67,8 +66,18 @@ def find_bursts(
     pyramid = Pyramid(source, plan, settings.zapped(observation).any(axis=0))
     detect = detector or sweep_detector(settings)
 
-    def judge(batch: Sequence[Proposal]) -> list[Candidate]:
-        return [examine(pyramid.rings, instance, settings) for instance in detect(pyramid.rings, batch)]
+    def judge(batch: Sequence[Sweep]) -> list[Candidate]:
+        candidates = [examine(pyramid.rings, instance, settings) for instance in detect(pyramid.rings, batch)]
+        # Where refinement has wandered off, the detector's verdict was on something else.
+        for index, (proposal, candidate) in enumerate(zip(batch, candidates, strict=True)):
+            if not candidate.rejection and has_moved(proposal, candidate.sweep, observation):
+                (instance,) = detect(
+                    pyramid.rings, [replace(candidate.sweep, first=proposal.first, stop=proposal.stop)]
+                )
+                candidates[index] = replace(
+                    candidate, instance=instance, rejection=LOW_SCORE * (instance.score < MIN_SCORE)
+                )
+        return candidates
 
     accepted: list[Candidate] = []
     rejected: list[Candidate] = []

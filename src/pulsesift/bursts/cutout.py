@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pulsesift.bursts.band import Rows, rows_of
-from pulsesift.bursts.candidate import Proposal, Sweep
+from pulsesift.bursts.candidate import Sweep
 from pulsesift.kernel import kernel
 from pulsesift.signal.ring import SERIES, Ring, Strip
 
@@ -21,7 +21,7 @@ _DM_TIME_SAMPLES = 24
 
 @dataclass(frozen=True)
 class Cutout:
-    proposal: Proposal
+    proposal: Sweep
     images: NDArray[np.float32]
     """(view, ROWS, COLUMNS), compressed so that noise and the brightest pulses both fit."""
     facts: NDArray[np.float32]
@@ -51,7 +51,7 @@ def ring_for(rings: Sequence[Ring], sweep: Sweep, tsamp_s: float, columns: int) 
     return next(filter(holds, choices), choices[0])
 
 
-def cut_out(rings: Sequence[Ring], proposal: Proposal) -> Cutout:
+def cut_out(rings: Sequence[Ring], proposal: Sweep) -> Cutout:
     observation = rings[0].observation
     rows = rows_of(observation, ROWS)
     ring = ring_for(rings, proposal, proposal.width_s / 3, COLUMNS)
@@ -66,9 +66,14 @@ def cut_out(rings: Sequence[Ring], proposal: Proposal) -> Cutout:
     extra_sweeps = np.linspace(-_DM_TIME_SAMPLES, _DM_TIME_SAMPLES, ROWS)
     images[2] = dm_time(strip.cleaned[band], strip.live[band], extra_sweeps[:, None] * slopes, width)
     images[3] = _undispersed(rings, proposal, strip.tsamp_s)
+    box = np.clip((width + 1) / 2 - np.abs(np.arange(COLUMNS) - (COLUMNS - 1) / 2), 0, 1)
+    noise = math.sqrt(max(strip.live[band].sum(axis=0) @ box**2, 1))
+    cleaned_snr, restored_snr = (
+        max(sums[band].sum(axis=0) @ box / noise, 1) for sums in (strip.cleaned, strip.restored)
+    )
     facts = (
-        math.log(proposal.snr / 8),
-        math.log(proposal.boost),
+        math.log(cleaned_snr / 8),
+        math.log(restored_snr / cleaned_snr),
         math.log1p(proposal.dm * band_sweep_s / proposal.width_s) / 2 - 1,
         math.log(width / 3),
         proposal.first / observation.nchan,
@@ -76,7 +81,9 @@ def cut_out(rings: Sequence[Ring], proposal: Proposal) -> Cutout:
         math.log(observation.top_mhz / observation.bottom_mhz),
         strip.live[band, COLUMNS // 2].sum() / (proposal.stop - proposal.first),
     )
-    compressed = np.arcsinh(images * np.float32(0.5))
+    # asinh(x / 2), from parts that NumPy vectorises on every processor.
+    half = np.abs(images) * np.float32(0.5)
+    compressed = np.copysign(np.log(half + np.sqrt(half * half + 1)), images)
     return Cutout(proposal, compressed, np.array(facts, np.float32), rows, strip.start_s, strip.tsamp_s)
 
 
@@ -84,7 +91,7 @@ def significance(sums: NDArray[np.float32], strip: Strip) -> NDArray[np.float32]
     return sums / np.sqrt(np.maximum(strip.live, 1))
 
 
-def _undispersed(rings: Sequence[Ring], proposal: Proposal, pixel_s: float) -> NDArray[np.float32]:
+def _undispersed(rings: Sequence[Ring], proposal: Sweep, pixel_s: float) -> NDArray[np.float32]:
     """The sub-band series from just before the sweep to just after it."""
     observation = rings[0].observation
     span_s = proposal.dm * observation.unit_sweep_s + COLUMNS * pixel_s

@@ -147,9 +147,9 @@ def is_match(sweep: Sweep, track: Track, observation: Observation) -> bool:
         1, np.clip(track.band_mhz, observation.bottom_mhz, observation.top_mhz), observation.top_mhz
     )
     gaps_s = sweep.toa_s - track.centre_s + (sweep.dm - track.burst.dm) * ends_s
-    reach_s = _MATCH_WIDTHS * max(track.boxcar_width_s, min(sweep.width_s, 8 * track.boxcar_width_s))
+    reach_s = _MATCH_WIDTHS * max(track.boxcar_width_s, min(sweep.width_s, 2 * track.boxcar_width_s))
     reach_s += _MATCH_SAMPLES * observation.tsamp_s
-    return bool(abs(gaps_s.mean()) < reach_s and np.abs(gaps_s).max() < 3 * reach_s)
+    return bool(abs(gaps_s.mean()) < reach_s and max(np.abs(gaps_s).max(), sweep.width_s / 3) < 3 * reach_s)
 
 
 def is_same_sweep(one: Sweep, other: Sweep, observation: Observation) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from pulsesift.bursts.candidate import Candidate, Sweep
-from pulsesift.bursts.overlap import as_table, unexplained
+from pulsesift.bursts.overlap import BASELINE_WIDTHS, as_table, unexplained
 from pulsesift.observation import Observation
 
 DUPLICATE = "part of a brighter burst"
@@ -43,4 +43,5 @@ def _is_component(sweep: Sweep, brighter: Sweep, delays: np.ndarray) -> bool:
     gap_s = sweep.toa_s - brighter.toa_s + (sweep.dm - brighter.dm) * middle_s
     turn_s = (sweep.dm - brighter.dm) * (delays[sweep.stop - 1] - delays[sweep.first])
     reach_s = _COMPONENT_WIDTHS * (sweep.width_s + brighter.width_s)
-    return bool(abs(gap_s) < reach_s and abs(turn_s) < 2 * reach_s)
+    is_alike = brighter.width_s < BASELINE_WIDTHS * sweep.width_s
+    return is_alike and bool(abs(gap_s) < reach_s and abs(turn_s) < 2 * reach_s)

@@ -12,11 +12,13 @@ from pulsesift.observation import Observation
 
 PARTS = 16
 TOA, DM, WIDTH, FIRST, STOP, SNR, BOOST, LEVEL = range(8)
-"""Columns of a table of sweeps, in the order of a proposal's fields."""
+"""Columns of a table of sweeps. Cleaning left `SNR` of `SNR * BOOST`; `LEVEL` is the ring that found it."""
 _WINGS = 1.25
 """A pulse reaches this many of its boxcar widths from its centre."""
 _UNEVENNESS = 1.3
 """Allows for a spectrum that is brighter than its mean where another sweep crosses it."""
+BASELINE_WIDTHS = 32
+"""Anything this many times wider than a pulse is part of the baseline that it is measured against."""
 _PART_SNR = 5.7
 """The most that cleaning leaves of an undispersed impulse in one part of the band."""
 
@@ -71,7 +73,12 @@ def _leak(table: NDArray, row: int, other: int, edges: NDArray, delays: NDArray,
     if min(gap, last_gap) > reach or max(gap, last_gap) < -reach:
         return 0.0
     channels, other_channels = table[row, STOP] - table[row, FIRST], table[other, STOP] - table[other, FIRST]
-    brightness = _UNEVENNESS * table[other, SNR] * table[other, BOOST] / np.sqrt(other_channels * other_width)
+    # Only a sweep that was turned down itself shares in what was turned down of the other.
+    is_turned_down = table[row, BOOST] > 1.2
+    if other_width > BASELINE_WIDTHS * width and not is_turned_down:
+        return 0.0
+    snr = table[other, SNR] * (table[other, BOOST] if is_turned_down else 1)
+    brightness = _UNEVENNESS * snr / np.sqrt(other_channels * other_width)
     leak = 0.0
     for part in range(PARTS):
         first = max(edges[part], table[row, FIRST], table[other, FIRST])

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from pulsesift.bursts.candidate import Proposal
+from pulsesift.bursts.candidate import Sweep
 from pulsesift.bursts.overlap import BOOST, DM, FIRST, LEVEL, PARTS, SNR, STOP, TOA, WIDTH, unexplained
 from pulsesift.signal.plan import CONTEXT_SAMPLES
 from pulsesift.signal.pyramid import Mapper
@@ -34,7 +34,7 @@ class Proposer:
         self._waiting = np.empty((0, 8))
         self._proposed = np.empty((0, 8))
 
-    def advance(self, mapper: Mapper = map) -> list[Proposal]:
+    def advance(self, mapper: Mapper = map) -> list[Sweep]:
         """Search what is new in the rings. Returns the proposals whose surroundings have arrived."""
         blocks = [block for level in range(len(self._rings)) for block in self._new_blocks(level)]
         table = np.concatenate([self._waiting, *mapper(self._search, blocks)])
@@ -53,8 +53,8 @@ class Proposer:
             self._ends_s(proposed) + longest_s + 60 * proposed[:, WIDTH] > self._forgotten_s()
         ]
         return [
-            Proposal(toa, dm, width, int(first), int(stop), snr, boost, int(level))
-            for toa, dm, width, first, stop, snr, boost, level in table[is_ready].tolist()
+            Sweep(toa, dm, width, int(first), int(stop), snr * boost)
+            for toa, dm, width, first, stop, snr, boost, _ in table[is_ready].tolist()
         ]
 
     def _ends_s(self, table: NDArray[np.float64]) -> NDArray[np.float64]:

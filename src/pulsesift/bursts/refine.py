@@ -11,12 +11,13 @@ from pulsesift.bursts.band import Rows, rows_of
 from pulsesift.bursts.candidate import Measurement, Sweep
 from pulsesift.bursts.cutout import ring_for, sum_along
 from pulsesift.bursts.templates import best_band, best_boxcar, fit_gaussian, restore
+from pulsesift.observation import Observation
 from pulsesift.signal.ring import Ring, Strip
 
 _ROWS, _COLUMNS = 64, 64
 _WIDTH_SAMPLES = 4
 """A pulse is measured on samples that divide its width at least this many times, where there are any."""
-_ROUNDS = 5
+_ROUNDS = 4
 _TRIALS = np.linspace(-2, 2, 17)
 """Extra sweep across the band in one round's trials, in widths."""
 _BAND_GAIN = 12.0
@@ -35,7 +36,7 @@ def refine(rings: Sequence[Ring], guess: Sweep, snr_min: float) -> Measurement:
         strip = ring.strip(sweep.dm, sweep.toa_s, _COLUMNS, rows.edges)
         image = _image(strip, sweep, rows)
         previous, sweep = sweep, _climb(strip, image, sweep, rows)
-        if _is_settled(previous, sweep, rows):
+        if not has_moved(previous, sweep, ring.observation):
             break
     if sweep.snr < snr_min - _HOPELESS:
         return Measurement(**vars(sweep), dm_err=math.nan, toa_err_s=math.nan)
@@ -105,10 +106,12 @@ def _search(strip: Strip, image: NDArray[np.float32], sweep: Sweep, rows: Rows, 
     )
 
 
-def _is_settled(before: Sweep, after: Sweep, rows: Rows) -> bool:
-    band = rows.between(after.first, after.stop)
-    moves = after.toa_s - before.toa_s + (after.dm - before.dm) * rows.edge_delays_s[[band.start, band.stop]]
-    return bool(np.abs(moves).max() < 0.9 * after.width_s) and 0.55 < after.width_s / before.width_s < 1.8
+def has_moved(before: Sweep, after: Sweep, observation: Observation) -> bool:
+    """Whether two sweeps part by a width anywhere in the later one's band, or differ much in width."""
+    ends_s = observation.unit_delays_s[observation.channels_at(np.array([after.first, after.stop - 1]))]
+    moves_s = after.toa_s - before.toa_s + (after.dm - before.dm) * ends_s
+    ratio = after.width_s / before.width_s
+    return bool(np.abs(moves_s).max() > max(after.width_s, before.width_s)) or not 0.45 < ratio < 2.05
 
 
 def _remeasure(ring: Ring, sweep: Sweep, phase: float, rows: Rows) -> Sweep:

@@ -56,7 +56,7 @@ def _instance(cutout: Cutout, logit: float, box: NDArray, mask_logits: NDArray) 
         math.exp(min(max(log_width, -2), 2.5)) * BOX_SAMPLES * cutout.pixel_s,
         first_channel,
         min(max(round(stop * nchan), first_channel + 1), nchan),
-        proposal.snr * proposal.boost,
+        proposal.snr,
     )
     row, column = np.nonzero(mask_logits > 0)
     times = cutout.pixel_times_s()[row, column]

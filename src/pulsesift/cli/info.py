@@ -70,6 +70,6 @@ def _plan(plan: Plan) -> Iterator[str]:
                 for name, dms in zip(("1/2 and 1/4", "1/8"), level.subband_dm_ranges, strict=True)
                 if dms
             ]
-            trials = level.trial_count(plan.observation.unit_delays_s)
+            trials = level.trial_count(float(plan.observation.unit_delays_s.std()))
             dms = f"{level.dm_range[0]:9.4g} {level.dm_range[1]:9.4g} {trials:7d}"
             yield f"  {sample_ms:14.4g} {dms} {widths:>18}  {', '.join(parts)}".rstrip()

@@ -163,6 +163,4 @@ def _write_truth(out: Path, tracks: "Sequence[Track]") -> None:
         ("toa_s", "dm", "snr", "width_ms", "freq_lo_mhz", "freq_hi_mhz"),
         ([f"{v:.9g}" for v in row] for row in rows),
     )
-    typer.echo(
-        printable(f"Wrote {out}, and listed its {counted(len(tracks), 'burst')} in {truth}")
-    )
+    typer.echo(printable(f"Wrote {out}, and listed its {counted(len(tracks), 'burst')} in {truth}"))

@@ -1,4 +1,4 @@
-"""Find packets of interference: bright patches that are too narrow in frequency to be a pulse."""
+"""Find packets of interference: bright patches that are too narrow or too lasting to be a pulse."""
 
 import math
 
@@ -14,6 +14,8 @@ _NARROW_SHARE = 0.09
 _NARROW_FRACTION = 0.035
 """A patch is narrow if it is under both this share of the band and this fraction of its frequency."""
 _BRIGHT_SIGMA, _TOUCHING_SIGMA = 7.0, 3.5
+_LASTING_RUNS, _UNEVEN = 20, 0.1
+"""A patch this long is no pulse at this stage. If it is uneven too, removing its mean would not clear it."""
 
 
 def find_packets(
@@ -58,7 +60,7 @@ def _narrow_patches(
 ) -> NDArray:
     bands, runs = significance.shape
     blank = np.zeros((bands, runs), np.bool_)
-    for band in range(bands if tallest else 0):
+    for band in range(bands):
         start = 0
         while start < runs:
             stop, peak = start, 0.0
@@ -70,9 +72,13 @@ def _narrow_patches(
                 height = 1
                 for step in (-1, 1):
                     height += _chain(significance, band, step, start, stop, floor, tallest)
-                if height <= tallest and _stands_still(excess, band, start, stop, moments, weights, size):
-                    for run in range(start, stop):
-                        blank[band, run] = True
+                is_narrow, is_lasting = height <= tallest, stop - start >= _LASTING_RUNS
+                if is_narrow or is_lasting:
+                    stillness, unevenness = _shape(excess, band, start, stop, moments, weights, size)
+                    # A slow sweep may cross only one sub-band in a tile, but it does not stand still.
+                    if stillness > 0.4 and (is_narrow or unevenness > _UNEVEN):
+                        for run in range(start, stop):
+                            blank[band, run] = True
             start = stop + 1
     return blank
 
@@ -100,19 +106,19 @@ def _chain(
 
 
 @inlined
-def _stands_still(
+def _shape(
     excess: NDArray, band: int, start: int, stop: int, moments: NDArray, weights: NDArray, size: int
-) -> bool:
-    """Whether the same channels are lit throughout. A slow sweep may cross only one sub-band in a tile."""
-    nchan = weights.shape[1]
-    coherent = incoherent = 0.0
+) -> tuple[float, float]:
+    """The share of a patch's power that stays in the same channels, and the variance between channels."""
+    nchan, runs = weights.shape[1], stop - start
+    squares = level = channels = power = 0.0
     for channel in range(band * size, min((band + 1) * size, nchan), LANES):
         summed = splat(0, np.float32, LANES)
         for run in range(start, stop):
             summed = summed + _deviations(moments, weights, channel, run)
-        coherent += total(
-            summed * summed * (RUN / (stop - start)) - load(weights, 2 * nchan + channel, LANES)
-        )
+        squares += total(summed * summed) / runs**2
+        level += total(summed) / runs
+        channels += total(load(weights, 2 * nchan + channel, LANES))
     for run in range(start, stop):
-        incoherent += excess[band, run] * size
-    return coherent > 0.4 * incoherent
+        power += excess[band, run] * size
+    return (squares * RUN * runs - channels) / power, squares / channels - (level / channels) ** 2

@@ -22,6 +22,7 @@ from pulsesift.signal.simd import (
     load,
     maximum,
     minimum,
+    prefetch,
     splat,
     store,
     store_uncached,
@@ -32,6 +33,7 @@ from pulsesift.signal.simd import (
 
 _BATCH = 256
 """Samples cleaned between transpositions: one cache line at the stage's coarsest level."""
+_HALF = LANES // 2
 _IMPULSE_SIGMA = 4.0
 _SURVIVING_SNR = 20.0
 """A pulse that is turned down in every sub-band still keeps about this S/N."""
@@ -95,8 +97,9 @@ def clean_tile(
     kept[:] = usable
 
     size, subbands, ntime = rings[0].subband_size, rings[0].cells.shape[1], len(block.samples)
-    sums, counts = np.empty((2, subbands, ntime), np.float32)
-    _subband_sums(block.samples, weights, size, sums, counts)
+    by_time = np.empty((2, ntime, subbands), np.float32)
+    _subband_sums(block.samples, weights, size, *by_time)
+    sums, counts = np.ascontiguousarray(by_time.transpose(0, 2, 1))
     packets = find_packets(bandpass, weights, ntime // RUN, size, rings[0].observation)
     sums.reshape(subbands, -1, RUN)[packets] = counts.reshape(subbands, -1, RUN)[packets] = 0
     is_open = (counts > 0).astype(np.float32)
@@ -157,15 +160,29 @@ def _constant_rows(samples: NDArray) -> NDArray:
 @kernel
 def _subband_sums(samples: NDArray, weights: NDArray, size: int, sums: NDArray, counts: NDArray) -> None:
     ntime, nchan = samples.shape
-    for time in range(ntime):
-        for subband in range(len(sums)):
-            power = count = splat(0, np.float32, LANES)
-            for channel in range(subband * size, min((subband + 1) * size, nchan), LANES):
-                raw = convert(load(samples, time * nchan + channel, LANES), np.float32)
-                value = raw * load(weights, channel, LANES) + load(weights, nchan + channel, LANES)
-                power = power + where_below(raw, FINITE, value)
-                count = count + where_below(raw, FINITE, load(weights, 2 * nchan + channel, LANES))
-            sums[subband, time], counts[subband, time] = total(power), total(count)
+    for time in range(0, ntime, 4):
+        for band in range(sums.shape[1]):
+            a = b = c = d = count_a = count_b = count_c = count_d = splat(0, np.float32, _HALF)
+            for channel in range(band * size, min((band + 1) * size, nchan), _HALF):
+                line = (
+                    load(weights, channel, _HALF),
+                    load(weights, nchan + channel, _HALF),
+                    load(weights, 2 * nchan + channel, _HALF),
+                )
+                at = time * nchan + channel
+                a, count_a = _accumulate(samples, at, line, a, count_a)
+                b, count_b = _accumulate(samples, at + nchan, line, b, count_b)
+                c, count_c = _accumulate(samples, at + 2 * nchan, line, c, count_c)
+                d, count_d = _accumulate(samples, at + 3 * nchan, line, d, count_d)
+            for row, (power, count) in enumerate(((a, count_a), (b, count_b), (c, count_c), (d, count_d))):
+                sums[time + row, band], counts[time + row, band] = total(power), total(count)
+
+
+@inlined
+def _accumulate(samples: NDArray, at: int, line: tuple, power: Any, count: Any) -> tuple:
+    slope, intercept, kept = line
+    raw = convert(load(samples, at, _HALF), np.float32)
+    return power + where_below(raw, FINITE, raw * slope + intercept), count + where_below(raw, FINITE, kept)
 
 
 @kernel
@@ -260,6 +277,9 @@ def _transpose(quantised: NDArray, first_row: int, count: int, ring: NDArray, st
     lines = np.empty((16, count), np.int8)
     for channel in range(0, len(ring) - 1, 16):
         for i in range(0, count, 16):
+            # Four groups of channels share a cache line; each fetches a quarter of the lines that follow.
+            for row in range(i + channel // 4 % 16, i + channel // 4 % 16 + 4):
+                prefetch(quantised, (first_row + row) * stride + channel + 64)
             transpose_square(quantised, (first_row + i) * stride + channel, stride, lines, i, count)
         for row in range(16):
             for i in range(0, count, 64):

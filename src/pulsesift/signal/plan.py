@@ -55,11 +55,11 @@ class Level:
         dms, steps = map(np.array, self.step_curve)
         return dms, np.concatenate([[0.0], np.cumsum(2 * np.diff(dms) / (steps[1:] + steps[:-1]))])
 
-    def trial_count(self, unit_delays_s: NDArray[np.float64]) -> int:
-        """Number of trial DMs for a band with these delays at DM 1."""
+    def trial_count(self, delay_spread_s: float) -> int:
+        """Number of trial DMs for a band whose delays at DM 1 have this standard deviation."""
         if self.dm_range is None:
             return 0
-        return math.ceil(self.trial_scale()[1][-1] * unit_delays_s.std() * math.sqrt(12) / self.tsamp_s)
+        return math.ceil(self.trial_scale()[1][-1] * delay_spread_s * math.sqrt(12) / self.tsamp_s)
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,8 @@ class Plan:
     @property
     def cells_per_second(self) -> float:
         """Whole-band trials in DM and time for each second of data."""
-        return sum(level.trial_count(self.observation.unit_delays_s) / level.tsamp_s for level in self.levels)
+        spread_s = float(self.observation.unit_delays_s.std())
+        return sum(level.trial_count(spread_s) / level.tsamp_s for level in self.levels)
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,7 @@ class _Effort:
 
 
 _STANDARD = _Effort(2.5, 1.0, 1)
-_THOROUGH = (_Effort(math.inf, 0.5, 0), _Effort(20, 0.6, 0), _Effort(10, 0.7, 0), _Effort(5, 0.8, 0))
+_THOROUGH = (_Effort(5, 0.8, 0), _Effort(10, 0.7, 0), _Effort(20, 0.6, 0), _Effort(math.inf, 0.5, 0))
 _FRUGAL = (_Effort(1.25, 0.8, 1), _Effort(0.6, 0.7, 1))
 
 
@@ -123,10 +124,14 @@ def plan_search(
         raise InputError(f"a search needs {MIN_CHANNELS} channels or more, and it has {observation.nchan}")
     if observation.nsamples < _FEWEST_LEVEL_SAMPLES:
         raise InputError(f"its {observation.nsamples} spectra are too few to measure the noise")
+    thorough = None
     for effort in _THOROUGH:
         plan = _build(observation, dm_min, dm_max, effort)
-        if plan.cells_per_second <= spare_cells_per_second and plan.memory_bytes <= _COMFORTABLE_BYTES / 2:
-            return _keep_finer_history(plan)
+        if plan.cells_per_second > spare_cells_per_second or plan.memory_bytes > _COMFORTABLE_BYTES / 2:
+            break
+        thorough = plan
+    if thorough:
+        return _keep_finer_history(thorough)
     for effort in (_STANDARD, *_FRUGAL):
         plan = _build(observation, dm_min, dm_max, effort)
         if plan.memory_bytes <= _MOST_BYTES:

@@ -7,7 +7,6 @@ busiest ones in cache and needs no state between blocks of time.
 """
 
 import functools
-import math
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -16,43 +15,41 @@ from numpy.typing import NDArray
 
 from pulsesift.kernel import kernel
 from pulsesift.signal.plan import Level
+from pulsesift.signal.tree import FROM_BYTES, FROM_WORDS, LEAF, Tree, build_tree
 
-BLOCK_SAMPLES = 4096
+BLOCK_SAMPLES = 8192
 """Most samples that one run of a schedule yields."""
-MARGIN = 96
+_MARGIN = 192
 """Spare samples after each row, for whole vectors and for the widest boxcar."""
-_WHOLE, _HALVES_AND_QUARTERS, _EIGHTHS = range(3)
 _PHASES = np.arange(4) / 4
-_LOCAL_CHANNELS = 64
 
 STEP = np.dtype(
     [
         ("target", np.int64),
         ("sources", np.int64, 4),
         ("channels", np.int32, 4),
-        ("is_leaf", np.int16),
-        ("is_kept", np.int16),
         ("first", np.int32),
         ("extra", np.int32),
         ("earliest", np.int32),
         ("latest", np.int32),
-        ("bias", np.int16),
-        ("shift", np.int16),
         ("band", np.int32),
         ("trial", np.int32),
-    ]
+        ("kind", np.int8),
+        ("rounding", np.int8),
+    ],
+    align=True,
 )
-"""One row. It is written at `target` in the working memory, for times from `first` to `extra` past the
-block's end. A leaf reads `channels` at times `sources`; other rows read the working memory at `sources`.
-The row's sample `t` holds data from times `t + earliest` to `t + latest`. `(sum + bias) >> shift` keeps it in
-range. `band` and `trial` say which searched band and trial it is, or are -1."""
+"""One row. It is written at byte `target` of the working memory, for times from `first` to `extra` past the
+block's end. A leaf reads `channels` at times `sources`; other rows read the working memory at bytes `sources`.
+The row's sample `t` holds data from times `t + earliest` to `t + latest`. `band` and `trial` say which searched
+band and trial it is, or are -1. `kind` and `rounding` are its node's."""
 
 
 @dataclass(frozen=True)
 class Schedule:
     steps: NDArray[np.void]
     memory: int
-    """Working memory needed, in 16-bit samples."""
+    """Working memory needed, in bytes."""
     bands: NDArray[np.intp]
     """(band, 2): first and one past the last channel of each searched band, the whole band first."""
     band_scales: NDArray[np.float64]
@@ -61,80 +58,6 @@ class Schedule:
     trial_bands: NDArray[np.intp]
     trial_offsets: NDArray[np.float64]
     """Sample `t` of a trial is the sweep that reaches the lowest channel at `t` plus this."""
-
-
-@dataclass(frozen=True)
-class _Tree:
-    edges: NDArray[np.intp]
-    children: NDArray[np.intp]
-    """(node, 4), padded with -1. A node of height 0 has channels for children."""
-    heights: NDArray[np.intp]
-    tiers: NDArray[np.intp]
-    """Which kind of searched band each node is, or -1."""
-    groups: NDArray[np.intp]
-    """First channel of the small subtree that holds the node, or the channel count above those."""
-    shifts: NDArray[np.intp]
-    scales: NDArray[np.float64]
-
-
-@functools.lru_cache(maxsize=8)
-def _tree(nchan: int) -> _Tree:
-    nodes: list[tuple[int, int, list[int], int, int]] = []
-
-    def join(parts: list[int], tier: int = -1) -> int:
-        height = 1 + max(nodes[part][3] for part in parts)
-        nodes.append((nodes[parts[0]][0], nodes[parts[-1]][1], parts, height, tier))
-        return len(nodes) - 1
-
-    def divide(low: int, high: int, count: int) -> list[int]:
-        edges = [low + (high - low) * part // count for part in range(count + 1)]
-        return [grow(*pair) for pair in pairwise(edges)]
-
-    def grow(low: int, high: int) -> int:
-        if high - low <= 4:
-            nodes.append((low, high, list(range(low, high)), 0, -1))
-            return len(nodes) - 1
-        full_child = 4 ** (((high - low - 1).bit_length() - 1) // 2)
-        return join(divide(low, high, math.ceil((high - low) / full_child)))
-
-    if nchan < 16:
-        join(divide(0, nchan, 4), _WHOLE)
-    else:
-        sixteenths = divide(0, nchan, 16)
-        quarters = [join(sixteenths[first : first + 4], _HALVES_AND_QUARTERS) for first in range(0, 13, 2)]
-        for first in range(15):
-            join(sixteenths[first : first + 2], _EIGHTHS)
-        for first in (0, 2, 4):
-            join(quarters[first : first + 3 : 2], _HALVES_AND_QUARTERS)
-        join(quarters[::2], _WHOLE)
-
-    # Four rows must add up without overflow even when every channel is at full scale.
-    parents_of = {part for _, _, parts, height, _ in nodes if height for part in parts}
-    shifts, scales = np.zeros(len(nodes), np.intp), np.ones(len(nodes))
-    sibling_size: dict[int, int] = {}
-    groups = np.full(len(nodes), nchan)
-    for index in reversed(range(len(nodes))):
-        low, high, parts, height, tier = nodes[index]
-        if tier < 0 and high - low <= _LOCAL_CHANNELS:
-            groups[index] = min(groups[index], low)
-        if height:
-            groups[parts] = groups[index]
-            largest = max(nodes[part][1] - nodes[part][0] for part in parts)
-            sibling_size.update({part: max(largest, sibling_size.get(part, 0)) for part in parts})
-    for index, (_, _, parts, height, _) in enumerate(nodes):
-        inherited = scales[parts[0]] if height else 1.0
-        if index in parents_of:
-            shifts[index] = max(0, math.ceil(math.log2(sibling_size[index] / 64 / inherited)))
-        scales[index] = inherited * 2 ** shifts[index]
-    return _Tree(
-        np.array([node[:2] for node in nodes]),
-        np.array([node[2] + [-1] * (4 - len(node[2])) for node in nodes]),
-        np.array([node[3] for node in nodes]),
-        np.array([node[4] for node in nodes]),
-        groups,
-        shifts,
-        scales,
-    )
 
 
 def build_schedule(level: Level, unit_delays_s: NDArray[np.float64]) -> Schedule:
@@ -146,7 +69,7 @@ def build_schedule(level: Level, unit_delays_s: NDArray[np.float64]) -> Schedule
 def _build(level: Level, delay_bytes: bytes) -> Schedule:
     delays = np.frombuffer(delay_bytes)
     slopes = (delays - delays.max()) / level.tsamp_s
-    tree = _tree(len(slopes))
+    tree = build_tree(len(slopes))
     rows = _Rows(tree, level, slopes)
     shifts, offsets = rows.align()
     first, last, needed_at = rows.windows(shifts)
@@ -155,33 +78,26 @@ def _build(level: Level, delay_bytes: bytes) -> Schedule:
     low, high = tree.edges[rows.nodes].T
     group = tree.groups[rows.nodes]
     order = np.lexsort((rows.heights, needed_at, group))
+    kinds = tree.kinds[rows.nodes]
+    item_sizes = np.where((kinds == FROM_BYTES) | (kinds == FROM_WORDS), 2, 1)
     sizes = np.zeros(rows.heights.max() + 1, np.intp)
-    np.maximum.at(sizes, rows.heights, BLOCK_SAMPLES + MARGIN + last - first)
-    sizes = (sizes + 31) // 32 * 32
-    places, memory = _allocate(order, rows.inputs, rows.heights, sizes)
+    np.maximum.at(sizes, rows.heights, (BLOCK_SAMPLES + _MARGIN + last - first) * item_sizes)
+    places, memory = _allocate(order, rows.inputs, rows.heights, (sizes + 63) // 64 * 64)
 
-    is_leaf = rows.heights == 0
     reads = first[:, None] + shifts
-    stored = np.where(rows.inputs >= 0, places[rows.inputs] + reads - first[rows.inputs], 0)
+    stored = places[rows.inputs] + (reads - first[rows.inputs]) * item_sizes[rows.inputs]
     bands = np.flatnonzero(tree.tiers >= 0)[::-1]
     band_of = np.full(len(tree.tiers), -1)
     band_of[bands] = np.arange(len(bands))
     trials = np.flatnonzero(rows.searched)
 
     steps = np.zeros(len(order), STEP)
-    steps["target"], steps["first"], steps["extra"], steps["is_leaf"] = places, first, last - first, is_leaf
-    steps["sources"] = np.where(is_leaf[:, None], reads, stored)
-    read_later = rows.inputs[(group == len(slopes)) & ~is_leaf]
-    steps["is_kept"] = (
-        np.isin(np.arange(len(order)), read_later) & (group < len(slopes)) & (len(slopes) > 256)
-    )
+    steps["target"], steps["first"], steps["extra"] = places, first, last - first
+    steps["kind"], steps["rounding"] = kinds, tree.roundings[rows.nodes]
+    steps["sources"] = np.where((kinds == LEAF)[:, None], reads, np.where(rows.inputs >= 0, stored, 0))
     steps["channels"] = tree.children[rows.nodes]
     reach = rows.dms[:, None] * np.sort(slopes[np.stack([low, high - 1], axis=1)])
     steps["earliest"], steps["latest"] = (reach + np.array([-16, 16])).T
-    steps["shift"] = tree.shifts[rows.nodes]
-    # Neighbours round ties up and down in turn, so that their errors cancel.
-    rounds_down = np.rint(low / (high - low)).astype(np.intp) % 2
-    steps["bias"] = np.maximum((1 << steps["shift"] >> 1) - rounds_down, 0)
     steps["band"] = np.where(rows.searched, band_of[rows.nodes], -1)
     steps["trial"] = np.where(rows.searched, np.cumsum(rows.searched) - 1, -1)
     return Schedule(
@@ -198,7 +114,7 @@ def _build(level: Level, delay_bytes: bytes) -> Schedule:
 class _Rows:
     """Every row that the searched bands need, tallest nodes first, and the rows that each is made from."""
 
-    def __init__(self, tree: _Tree, level: Level, slopes: NDArray[np.float64]) -> None:
+    def __init__(self, tree: Tree, level: Level, slopes: NDArray[np.float64]) -> None:
         self.tree, self.slopes = tree, slopes
         low, high = tree.edges.T
         sums = [np.concatenate([[0], np.cumsum(slopes**power)]) for power in (1, 2)]

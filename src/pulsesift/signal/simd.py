@@ -188,7 +188,7 @@ _operator(operator.add, "fadd", ir.IRBuilder.add)
 _operator(operator.sub, "fsub", ir.IRBuilder.sub)
 _operator(operator.mul, "fmul", ir.IRBuilder.mul)
 _operator(operator.truediv, "fdiv", None)
-_operator(operator.rshift, "", ir.IRBuilder.ashr)
+_operator(operator.xor, "", ir.IRBuilder.xor)
 
 # On floats, both give their second operand where either is NaN.
 maximum = _binary(
@@ -200,6 +200,17 @@ minimum = _binary(
     lambda builder, a, b: _llvm(builder, "smin", a.type, a, b),
 )
 add_saturating = _binary(None, lambda builder, a, b: _llvm(builder, "sadd.sat", a.type, a, b))
+
+
+def _average_unsigned(builder: Any, left: Any, right: Any) -> Any:
+    """The mean of the lanes' bits taken as unsigned numbers, rounded up: one instruction on most processors."""
+    wide = ir.VectorType(_INT32, left.type.count)
+    one = ir.Constant(wide, [1] * wide.count)
+    summed = builder.add(builder.add(builder.zext(left, wide), builder.zext(right, wide)), one)
+    return builder.trunc(builder.lshr(summed, one), left.type)
+
+
+average_unsigned = _binary(None, _average_unsigned)
 
 
 @intrinsic

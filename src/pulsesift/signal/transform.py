@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,18 +14,20 @@ from pulsesift.signal.schedule import BLOCK_SAMPLES, Schedule
 from pulsesift.signal.scratch import scratch
 from pulsesift.signal.simd import (
     add_saturating,
+    average_unsigned,
     convert,
     largest,
     load,
     maximum,
     splat,
     store,
-    store_uncached,
 )
+from pulsesift.signal.tree import FROM_BYTES, FROM_WORDS, HALVED_SUM, LEAF, SUM
 
 LOOKAHEAD_SAMPLES = 24
 """Samples past a block's end that its boxcars may touch."""
-_LANES = 32
+_BYTES, _LANES = 64, 32
+"""Lanes in a vector of bytes, and in one of 16-bit words."""
 _STRETCH = 256
 """Samples tested against the thresholds at once."""
 _CELL = 16
@@ -67,9 +70,19 @@ def dedisperse(ring: Ring, schedule: Schedule, start: int, count: int) -> NDArra
 
 def _run(ring: Ring, schedule: Schedule, start: int, count: int, *outputs: NDArray) -> int:
     assert count <= BLOCK_SAMPLES
-    memory = scratch("rows", (schedule.memory,), np.int16)
+    memory = scratch("rows", (schedule.memory,), np.int8)
     memory[: schedule.steps["target"][0]] = 0
-    return _execute(schedule.steps, ring.samples, ring.oldest, ring.written, start, count, memory, *outputs)
+    return _execute(
+        schedule.steps,
+        ring.samples,
+        ring.oldest,
+        ring.written,
+        start,
+        count,
+        memory,
+        memory.view(np.int16),
+        *outputs,
+    )
 
 
 def _band_sigmas(ring: Ring, schedule: Schedule, start: int, count: int) -> NDArray[np.float64]:
@@ -91,6 +104,7 @@ def _execute(
     start: int,
     count: int,
     memory: NDArray,
+    words: NDArray,
     limits: NDArray,
     per_sigma: NDArray,
     peaks: NDArray,
@@ -102,32 +116,44 @@ def _execute(
         target, origin = step.target, start + step.first
         length = _round_up(count + step.extra + BOXCAR_SAMPLES[-1])
         # Near the ends of the data, most of a row may be empty.
-        begin = min(max(0, (oldest - step.latest - origin) // _LANES * _LANES), length)
+        begin = min(max(0, (oldest - step.latest - origin) // _BYTES * _BYTES), length)
         end = max(min(length, _round_up(written - step.earliest - origin)), begin)
-        _clear(memory, target, target + begin)
-        _clear(memory, target + end, target + length)
-        if step.is_leaf:
+        item_size = 2 if step.kind == FROM_BYTES or step.kind == FROM_WORDS else 1
+        _clear(memory, target, target + begin * item_size)
+        _clear(memory, target + end * item_size, target + length * item_size)
+        a, b, c, d = step.sources[0], step.sources[1], step.sources[2], step.sources[3]
+        if step.kind == LEAF:
             _add_channels(step, samples, oldest, written, start, begin, end, memory)
-        else:
-            first, second, third, fourth = step.sources[0], step.sources[1], step.sources[2], step.sources[3]
-            bias, shift, is_kept = step.bias, step.shift, step.is_kept
+        elif step.kind == SUM:
+            for i in range(begin, end, _BYTES):
+                store(
+                    memory,
+                    target + i,
+                    add_saturating(_pair(memory, a + i, b + i), _pair(memory, c + i, d + i)),
+                )
+        elif step.kind == HALVED_SUM:
+            rounding = step.rounding
+            for i in range(begin, end, _BYTES):
+                one, other = _pair(memory, a + i, b + i) ^ rounding, _pair(memory, c + i, d + i) ^ rounding
+                store(memory, target + i, average_unsigned(one, other) ^ rounding)
+        elif step.kind == FROM_BYTES:
             for i in range(begin, end, _LANES):
-                value = load(memory, first + i, _LANES) + load(memory, second + i, _LANES)
-                value = value + (load(memory, third + i, _LANES) + load(memory, fourth + i, _LANES))
-                value = add_saturating(value, bias) >> shift
-                if is_kept:
-                    store_uncached(memory, target + i, value)
-                else:
-                    store(memory, target + i, value)
+                value = _widened(memory, a + i) + _widened(memory, b + i)
+                store(words, target // 2 + i, value + (_widened(memory, c + i) + _widened(memory, d + i)))
+        else:
+            for i in range(begin, end, _LANES):
+                value = load(words, a // 2 + i, _LANES) + load(words, b // 2 + i, _LANES)
+                value = value + (load(words, c // 2 + i, _LANES) + load(words, d // 2 + i, _LANES))
+                store(words, target // 2 + i, value)
         if step.band < 0:
             continue
-        row = target - step.first
+        row = target // 2 - step.first
         if len(series):
             for i in range(count):
-                series[step.trial, i] = memory[row + i]
+                series[step.trial, i] = words[row + i]
         else:
             stop = min(count, end + step.first)
-            found = _scan(step, memory, row, stop, limits, per_sigma, ridges, peaks, found)
+            found = _scan(step, words, row, stop, limits, per_sigma, ridges, peaks, found)
             if found == len(peaks):
                 break
     return found
@@ -135,13 +161,23 @@ def _execute(
 
 @inlined
 def _round_up(count: int) -> int:
-    return (count + _LANES - 1) // _LANES * _LANES
+    return (count + _BYTES - 1) // _BYTES * _BYTES
 
 
 @inlined
 def _clear(memory: NDArray, start: int, stop: int) -> None:
-    for i in range(start, stop, _LANES):
-        store(memory, i, splat(0, np.int16, _LANES))
+    for i in range(start, stop, _BYTES):
+        store(memory, i, splat(0, np.int8, _BYTES))
+
+
+@inlined
+def _pair(array: NDArray, one: int, other: int) -> Any:
+    return add_saturating(load(array, one, _BYTES), load(array, other, _BYTES))
+
+
+@inlined
+def _widened(memory: NDArray, at: int) -> Any:
+    return convert(load(memory, at, _LANES), np.int16)
 
 
 @inlined
@@ -172,11 +208,11 @@ def _add_channels(
                 run = min(run, written - time, capacity - time % capacity)
             first, second, third, fourth = second, third, fourth, place
         # The last vector overshoots; the next run overwrites that, and after the last it is cleared.
-        for i in range(0, run, _LANES):
-            value = convert(load(samples, first + i, _LANES), np.int16)
-            value = value + convert(load(samples, second + i, _LANES), np.int16)
-            value = value + convert(load(samples, third + i, _LANES), np.int16)
-            store(memory, target + begin + i, value + convert(load(samples, fourth + i, _LANES), np.int16))
+        for i in range(0, run, _BYTES):
+            value = add_saturating(
+                _pair(samples, first + i, second + i), _pair(samples, third + i, fourth + i)
+            )
+            store(memory, target + begin + i, value)
         begin += run
     _clear(memory, target + end, target + end + 1)
 
@@ -188,15 +224,13 @@ def _exceeds(memory: NDArray, start: int, stop: int, limits: NDArray, band: int)
     for i in range(start, stop, _LANES):
         value = load(memory, i, _LANES)
         best1 = maximum(best1, value)
-        value = add_saturating(value, load(memory, i + 1, _LANES))
+        value = value + load(memory, i + 1, _LANES)
         best2 = maximum(best2, value)
-        value = add_saturating(value, load(memory, i + 2, _LANES))
+        value = value + load(memory, i + 2, _LANES)
         best3 = maximum(best3, value)
-        value = add_saturating(value, load(memory, i + 3, _LANES))
+        value = value + load(memory, i + 3, _LANES)
         best4 = maximum(best4, value)
-        value = add_saturating(
-            value, add_saturating(load(memory, i + 4, _LANES), load(memory, i + 5, _LANES))
-        )
+        value = value + (load(memory, i + 4, _LANES) + load(memory, i + 5, _LANES))
         best6 = maximum(best6, value)
     margin = maximum(maximum(best1 - limits[band, 0], best2 - limits[band, 1]), best3 - limits[band, 2])
     return largest(maximum(margin, maximum(best4 - limits[band, 3], best6 - limits[band, 4]))) >= 0

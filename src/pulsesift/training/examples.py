@@ -1,7 +1,6 @@
 """Training examples: what the proposal stage really yields on simulated scenes, labelled from their truth."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +13,7 @@ from pulsesift.observation import Observation
 from pulsesift.signal.plan import plan_search
 from pulsesift.signal.pyramid import Pyramid
 from pulsesift.simulate import Chirp, Track
+from pulsesift.training.labels import follows, label, passes_for_a_sweep
 from pulsesift.training.scenes import Scene, scenes_of
 
 IMAGE_STEP = 1 / 16
@@ -29,9 +29,7 @@ EXAMPLE = np.dtype(
     ]
 )
 """A chirp is no burst but has a mask, so that IMPIC can test its shape."""
-_MATCH, _MISS = 0.3, 0.15
-"""A proposal that overlaps a burst's mask by an amount between these is left out as ambiguous."""
-_MOST_NEGATIVES = 40
+_MOST_NEGATIVES = 50
 _CHANNELS_PER_ROW = 3
 
 
@@ -49,55 +47,27 @@ def _scene_examples(scene: Scene, rng: np.random.Generator) -> NDArray[np.void]:
     plan = plan_search(observation, settings.dm_min, settings.dm_max, spare_cells_per_second=0)
     pyramid = Pyramid(simulation, plan, np.zeros(observation.nchan, np.bool_))
     chirps = [source for source in simulation.interference if isinstance(source, Chirp)]
-    bursts, others = [], []
-    for proposals in proposals_by_segment(pyramid, settings):
-        for proposal in proposals:
-            cutout = cut_out(pyramid.rings, proposal)
-            near = [track for track in simulation.tracks if _is_near(track, cutout, observation)]
-            overlap, mask = _best_mask(cutout, near, observation)
-            if overlap >= _MATCH:
-                bursts.append(_example(cutout, True, mask))
-            elif overlap < _MISS:
-                others.append(cutout)
+    # Cut-outs must be taken while the rings hold their data, so the choice among them comes after.
+    cutouts = [cut_out(pyramid.rings, p) for batch in proposals_by_segment(pyramid, settings) for p in batch]
+    labels = label([cutout.proposal for cutout in cutouts], simulation.tracks, observation)
+    examples = []
+    for index, track in labels.bursts.items():
+        if (mask := _mask(cutouts[index], track, observation)).any():
+            examples.append(_example(cutouts[index], True, mask))
     # One storm must not outweigh a hundred quiet scenes.
-    negatives = []
-    for index in rng.permutation(len(others))[:_MOST_NEGATIVES]:
-        near_chirps = [chirp for chirp in chirps if _crosses_centre(chirp, others[index], observation)]
-        overlap, mask = _best_mask(others[index], near_chirps, observation)
-        negatives.append(_example(others[index], False, mask & (overlap >= _MISS)))
-    return np.array(bursts + negatives, EXAMPLE)
+    for index in rng.permutation(labels.others)[:_MOST_NEGATIVES]:
+        cutout, mask = cutouts[index], np.zeros((ROWS, COLUMNS), np.bool_)
+        if chirp := next((c for c in chirps if follows(cutout.proposal, c, observation)), None):
+            if passes_for_a_sweep(chirp, observation):
+                continue
+            mask = _mask(cutout, chirp, observation)
+        examples.append(_example(cutout, False, mask))
+    return np.array(examples, EXAMPLE)
 
 
 def _example(cutout: Cutout, is_burst: bool, mask: NDArray[np.bool_]) -> tuple:
     images = np.rint(cutout.images / IMAGE_STEP).clip(-127, 127)
     return images, cutout.facts, is_burst, _box(mask), np.packbits(mask, axis=1), 0
-
-
-def _crosses_centre(chirp: Chirp, cutout: Cutout, observation: Observation) -> bool:
-    proposal = cutout.proposal
-    reach_s = abs(chirp.sweep_s) + 3 * (chirp.width_s + proposal.width_s)
-    starts_s = np.asarray(chirp.times_s)
-    if not ((starts_s > proposal.toa_s - reach_s) & (starts_s < proposal.end_s(observation) + reach_s)).any():
-        return False
-    ranks = np.linspace(proposal.first, proposal.stop - 1, 24).astype(np.intp)
-    channels = observation.channels_at(ranks)
-    times = proposal.toa_s + proposal.dm * observation.unit_delays_s[channels, None]
-    return bool(chirp.mask_at(channels, times).sum() >= 2)
-
-
-def _is_near(track: Track, cutout: Cutout, observation: Observation) -> bool:
-    gaps_s = track.centre_s - cutout.proposal.toa_s
-    gaps_s += (track.burst.dm - cutout.proposal.dm) * np.array([0, observation.unit_sweep_s])
-    reach_s = 1.5 * (track.boxcar_width_s + cutout.proposal.width_s)
-    return bool(gaps_s.min() < reach_s and gaps_s.max() > -reach_s)
-
-
-def _best_mask(
-    cutout: Cutout, signals: Sequence[Track | Chirp], observation: Observation
-) -> tuple[float, NDArray[np.bool_]]:
-    masks = [_mask(cutout, signal, observation) for signal in signals]
-    nothing = 0.0, np.zeros((ROWS, COLUMNS), np.bool_)
-    return max([nothing, *((_overlap(cutout, mask), mask) for mask in masks)], key=lambda pair: pair[0])
 
 
 def _mask(cutout: Cutout, signal: Track | Chirp, observation: Observation) -> NDArray[np.bool_]:
@@ -110,17 +80,6 @@ def _mask(cutout: Cutout, signal: Track | Chirp, observation: Observation) -> ND
     times = times + cutout.proposal.dm * observation.unit_delays_s[channels, None]
     lit = signal.mask_at(channels, times) & (times > -observation.tsamp_s) & (times < observation.duration_s)
     return (lit[:, ::2] | lit[:, 1::2]).reshape(ROWS, _CHANNELS_PER_ROW, COLUMNS).any(axis=1)
-
-
-def _overlap(cutout: Cutout, mask: NDArray[np.bool_]) -> float:
-    """Cosine between the proposal's box and the mask, over the rows that they share."""
-    band = cutout.rows.between(cutout.proposal.first, cutout.proposal.stop)
-    half_width = max(cutout.proposal.width_s / cutout.pixel_s / 2, 0.5)
-    box = np.clip(half_width + 0.5 - np.abs(np.arange(COLUMNS) - (COLUMNS - 1) / 2), 0, 1)
-    shared = mask[band][mask[band].any(axis=1)]
-    if len(shared) < mask.any(axis=1).sum() / 8 or not len(shared):
-        return 0.0
-    return float((shared @ box).sum() / math.sqrt(shared.sum() * len(shared) * box.sum()))
 
 
 def _box(mask: NDArray[np.bool_]) -> tuple[float, float, float, float]:

@@ -10,17 +10,20 @@ from pulsesift.observation import Observation
 from pulsesift.simulate import (
     Burst,
     Simulation,
+    Spectrum,
     pulse_train,
     random_burst,
     random_interference,
     random_observation,
 )
+from pulsesift.simulate.interference import Drift
 from pulsesift.simulate.randomness import log_uniform, new_seed, pick
+from pulsesift.simulate.spectra import random_band
 
 SCENES_PER_SET_UP = 4
 """Scenes share a set-up in fours, since planning a search takes as long as running a small one."""
-_CHANNELS = (64, 96, 128, 256, 256, 336, 512, 512, 512, 832, 1024, 1024, 2048)
-_INTERFERENCE = ("none", "light", "light", "heavy", "heavy", "heavy", "storm")
+_CHANNELS = (64, 96, 128, 256, 256, 336, 512, 512, 512, 832, 1024, 1024, 1536, 2048, 4096)
+_INTERFERENCE = ("none", "light", "light", "heavy", "heavy", "heavy", "heavy", "storm")
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ def scenes_of(seed: int, set_up: int) -> Iterator[Scene]:
     rng = np.random.default_rng([seed, set_up])
     nchan = pick(rng, _CHANNELS)
     observation = random_observation(
-        rng, nchan, pick(rng, (4096, 8192, 8192, 16384 if nchan <= 512 else 6144))
+        rng, nchan, pick(rng, (4096, 8192, 8192, 16384) if nchan <= 512 else (4096, 6144))
     )
     longest_sweep_s = observation.duration_s * log_uniform(rng, 0.08, 0.5)
     dm_max = min(longest_sweep_s / observation.unit_sweep_s, 5000.0)
@@ -42,6 +45,8 @@ def scenes_of(seed: int, set_up: int) -> Iterator[Scene]:
         observation = replace(observation, coherent_dm=dm_max * rng.uniform(0.1, 0.9))
     for _ in range(SCENES_PER_SET_UP):
         interference = random_interference(rng, observation, pick(rng, _INTERFERENCE))
+        if rng.random() < 0.3:
+            interference += _restless_baseline(rng, observation)
         bursts = _bursts(rng, observation, dm_max)
         simulation = Simulation(
             observation, bursts, interference, new_seed(rng), flat_bandpass=rng.random() < 0.3
@@ -49,9 +54,25 @@ def scenes_of(seed: int, set_up: int) -> Iterator[Scene]:
         yield Scene(simulation, dm_max)
 
 
+def _restless_baseline(rng: np.random.Generator, observation: Observation) -> tuple[Drift, ...]:
+    """Red noise that reaches down to the widths of bursts and differs across the band, as receivers give."""
+    return tuple(
+        Drift(
+            spectrum=Spectrum.random(
+                rng, observation, pick(rng, (None, random_band(rng, observation, 0.03, 0.6)))
+            ),
+            level=log_uniform(rng, 0.01, 0.3),
+            timescale_s=observation.duration_s * log_uniform(rng, 0.01, 1),
+            redness=rng.uniform(0.1, 1),
+            seed=new_seed(rng),
+        )
+        for _ in range(rng.integers(1, 6))
+    )
+
+
 def _bursts(rng: np.random.Generator, observation: Observation, dm_max: float) -> list[Burst]:
     bursts: list[Burst] = []
-    for _ in range(pick(rng, (0, 5, 10, 15, 20))):
+    for _ in range(pick(rng, (0, 0, 6, 12, 18, 24))):
         widest = observation.duration_s / pick(rng, (25, 100, 300, 300))
         snr_range = pick(rng, ((6, 12), (6, 12), (7, 20), (7, 20), (7, 20), (15, 100), (15, 100), (50, 5000)))
         widths = (observation.tsamp_s / 2, widest)
