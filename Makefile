@@ -19,5 +19,5 @@ $(VENV)/.runtime: pyproject.toml
 	touch $@
 
 $(VENV)/.development: $(VENV)/.runtime
-	$(BIN)/pip install --quiet --editable ".[test,train]"
+	$(BIN)/pip install --quiet --editable ".[test]"
 	touch $@

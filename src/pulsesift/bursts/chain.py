@@ -63,7 +63,7 @@ def find_bursts(
     """Search a source. `progress` is told how many samples have been read so far."""
     observation = source.observation
     plan = plan_search(observation, settings.dm_min, settings.dm_max)
-    pyramid = Pyramid(source, plan, settings.zapped(observation).any(axis=0))
+    pyramid = Pyramid(source, plan, settings.zapped(observation))
     detect = detector or sweep_detector(settings)
 
     def judge(batch: Sequence[Sweep]) -> list[Candidate]:

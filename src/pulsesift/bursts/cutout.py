@@ -87,7 +87,7 @@ def cut_out(rings: Sequence[Ring], proposal: Sweep) -> Cutout:
     return Cutout(proposal, compressed, np.array(facts, np.float32), rows, strip.start_s, strip.tsamp_s)
 
 
-def significance(sums: NDArray[np.float32], strip: Strip) -> NDArray[np.float32]:
+def significance(sums: NDArray[np.float32], strip: Strip) -> NDArray:
     return sums / np.sqrt(np.maximum(strip.live, 1))
 
 

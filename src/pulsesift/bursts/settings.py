@@ -37,7 +37,17 @@ class Settings:
             raise InputError("the edges of a zapped range must be finite")
 
     def zapped(self, observation: Observation) -> NDArray[np.bool_]:
-        """(range, channel): the channels that each range to zap touches."""
-        edges = np.sort(np.array(self.zap_mhz).reshape(-1, 2))
-        half = 0.499 * observation.channel_width_mhz
-        return (observation.freqs_mhz + half >= edges[:, :1]) & (observation.freqs_mhz - half <= edges[:, 1:])
+        """(channel,): those that any range to zap touches."""
+        zapped = np.zeros(observation.nchan, np.bool_)
+        for band in self.zap_mhz:
+            zapped |= _touched(observation, band)
+        return zapped
+
+    def idle_zaps(self, observation: Observation) -> list[tuple[float, float]]:
+        """The ranges to zap that touch no channel."""
+        return [band for band in self.zap_mhz if not _touched(observation, band).any()]
+
+
+def _touched(observation: Observation, band_mhz: tuple[float, float]) -> NDArray[np.bool_]:
+    half = 0.499 * observation.channel_width_mhz
+    return (observation.freqs_mhz + half >= min(band_mhz)) & (observation.freqs_mhz - half <= max(band_mhz))

@@ -56,5 +56,5 @@ def _dispersed(rings: Sequence[Ring], sweep: Sweep) -> Image:
     return Image(_in_sigmas(sums, live), rows.edge_freqs_mhz, start_s, factor * strip.tsamp_s)
 
 
-def _in_sigmas(sums: NDArray[np.float32], live: NDArray[np.float32]) -> NDArray[np.float32]:
+def _in_sigmas(sums: NDArray[np.float32], live: NDArray[np.float32]) -> NDArray:
     return sums / np.sqrt(np.where(live > 0.1, live, np.float32(np.nan)))

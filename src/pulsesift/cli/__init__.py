@@ -1,5 +1,6 @@
 """The `pulsesift` command. Commands import their machinery when they run, so that `--help` is quick."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -21,7 +22,7 @@ def main(version: Annotated[bool, typer.Option("--version", help="Show the versi
         raise typer.Exit
 
 
-for command in (
+COMMANDS: tuple[Callable[..., None], ...] = (
     searching.search,
     searching.demo,
     info.info,
@@ -29,5 +30,6 @@ for command in (
     simulating.inject,
     evaluating.evaluate,
     training.train,
-):
+)
+for command in COMMANDS:
     app.command()(one_line_errors(command))

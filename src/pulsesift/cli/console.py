@@ -5,14 +5,12 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import ParamSpec
 
 import typer
 
 from pulsesift.errors import InputError
 from pulsesift.progress import Progress
 
-Arguments = ParamSpec("Arguments")
 _LOG_EVERY_S = 30
 
 
@@ -35,9 +33,9 @@ def report(warnings: Iterable[object] = (), errors: Iterable[object] = ()) -> No
         raise typer.Exit(1)
 
 
-def one_line_errors(command: Callable[Arguments, None]) -> Callable[Arguments, None]:
+def one_line_errors(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
-    def guarded(*args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
+    def guarded(*args: object, **kwargs: object) -> None:
         try:
             command(*args, **kwargs)
         except InputError as error:

@@ -38,7 +38,7 @@ def usable_channels(bandpass: Bandpass, scale: NDArray[np.float32], ntime: int) 
     excursions, runs = bandpass.excursions[usable], ntime / RUN
     tolerance = 1 + 6 * math.sqrt(2 / runs)
     usable[usable] = (
-        (redness <= tolerance * max(1.0, _middle(redness)))
+        (redness <= tolerance * max(1.0, float(_middle(redness))))
         & (outliers <= _middle(outliers) + 0.2 + 2 / runs)
         & (noise[usable] <= _LOUD_CHANNEL * _local_level(noise[usable], len(redness) // 64, 6, _middle))
         & (excursions <= 2 + 2 * _middle(excursions))
@@ -153,7 +153,7 @@ def _is_calm(series: NDArray, spreads: NDArray, slow_spreads: NDArray) -> NDArra
     return is_calm
 
 
-def _coloured_part(series: NDArray[np.float32]) -> NDArray[np.float32]:
+def _coloured_part(series: NDArray) -> NDArray:
     """The part of each row's spectrum that stands well above white noise."""
     # Mirroring joins the ends, so that a slope stays in the lowest frequencies.
     spectrum = np.fft.rfft(np.concatenate([series, series[:, ::-1]], axis=1), norm="ortho")

@@ -40,9 +40,9 @@ STEP = np.dtype(
     align=True,
 )
 """One row. It is written at byte `target` of the working memory, for times from `first` to `extra` past the
-block's end. A leaf reads `channels` at times `sources`; other rows read the working memory at bytes `sources`.
-The row's sample `t` holds data from times `t + earliest` to `t + latest`. `band` and `trial` say which searched
-band and trial it is, or are -1. `kind` and `rounding` are its node's."""
+block's end. A leaf reads `channels` at times `sources`; other rows read the working memory at those bytes.
+The row's sample `t` holds data from times `t + earliest` to `t + latest`. `band` and `trial` say which
+searched band and trial it is, or are -1. `kind` and `rounding` are its node's."""
 
 
 @dataclass(frozen=True)

@@ -203,7 +203,7 @@ add_saturating = _binary(None, lambda builder, a, b: _llvm(builder, "sadd.sat", 
 
 
 def _average_unsigned(builder: Any, left: Any, right: Any) -> Any:
-    """The mean of the lanes' bits taken as unsigned numbers, rounded up: one instruction on most processors."""
+    """The mean of the lanes taken as unsigned numbers, rounded up: one instruction on most processors."""
     wide = ir.VectorType(_INT32, left.type.count)
     one = ir.Constant(wide, [1] * wide.count)
     summed = builder.add(builder.add(builder.zext(left, wide), builder.zext(right, wide)), one)

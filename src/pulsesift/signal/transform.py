@@ -61,7 +61,7 @@ def find_peaks(ring: Ring, schedule: Schedule, start: int, count: int, threshold
         room *= 8
 
 
-def dedisperse(ring: Ring, schedule: Schedule, start: int, count: int) -> NDArray[np.float32]:
+def dedisperse(ring: Ring, schedule: Schedule, start: int, count: int) -> NDArray:
     """Every trial's series, (trial, time), in units of one channel's noise."""
     series = np.zeros((len(schedule.trial_dms), count), np.int16)
     _run(ring, schedule, start, count, np.empty((0, 0), np.int16), np.empty((0, 0)), np.empty((0, 0)), series)

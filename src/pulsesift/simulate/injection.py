@@ -116,7 +116,7 @@ class Injected:
             return block
         levels = self._change(start, block.intensity(), for_file=False)
         levels /= np.where(block.scale == 0, np.inf, block.scale)
-        samples = block.samples.copy()
+        samples: NDArray = block.samples.copy()
         if samples.dtype == np.float32:
             samples += levels
         else:

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
+from itertools import accumulate
 
 import numpy as np
 
@@ -46,51 +48,37 @@ def search_paths(
 ) -> SearchResult:
     streams, failures = find_streams(paths)
     errors = [str(failure) for failure in failures]
+    warnings = [warning for stream in streams for warning in stream.warnings]
     bursts: list[Pulse] = []
     rejected: list[Pulse] = []
-    reports, warnings = [], []
+    reports = []
     readings = [reading for stream in streams for reading in _readings(stream)]
-    total, done = sum(reading.observation.nsamples for reading in readings), 0
+    starts = [0, *accumulate(reading.observation.nsamples for reading in readings)]
+
+    def show(start: int, read: int) -> None:
+        progress("Searching", start + read, starts[-1])
 
     with thread_mapper(threads) as mapper:
         load_model(settings.model)
-        for stream in readings:
-            name = stream.files[0].path
+        for stream, start in zip(readings, starts, strict=False):
+            files = tuple(file.path for file in stream.files)
             try:
-                findings = find_bursts(
-                    stream,
-                    settings,
-                    mapper,
-                    lambda read, done=done: progress("Searching", done + read, total),
-                )  # type: ignore[misc]
+                findings = find_bursts(stream, settings, mapper, partial(show, start))
                 _check_usable(findings)
             except InputError as error:
                 # A reader names the file that failed, which need not be the stream's first.
-                is_named = any(str(error).startswith(str(file.path)) for file in stream.files)
-                errors.append(str(error) if is_named else f"{name}: {error}")
+                is_named = str(error).startswith(tuple(f"{file}:" for file in files))
+                errors.append(str(error) if is_named else f"{files[0]}: {error}")
                 continue
-            finally:
-                done += stream.observation.nsamples
-            bursts += (Pulse.of(candidate, stream) for candidate in findings.bursts)
+            bursts = _rank(
+                [*bursts, *(Pulse.of(found, stream) for found in findings.bursts)], settings.max_plots
+            )
             rejected += (Pulse.of(candidate, stream) for candidate in findings.rejected)
-            bursts = _rank(bursts, settings.max_plots)
             notes = tuple(unsearched(findings.plan, findings.masks))
-            warnings += (
-                *stream.warnings,
-                *(f"{name}: {note}" for note in (*_idle_zaps(stream, settings), *notes)),
-            )
-            reports.append(
-                StreamReport(
-                    tuple(file.path for file in stream.files), stream.observation, findings.masks, notes
-                )
-            )
-    return SearchResult(
-        tuple(bursts),
-        tuple(rejected),
-        tuple(reports),
-        tuple(dict.fromkeys(warnings)),
-        tuple(dict.fromkeys(errors)),
-    )
+            warnings += (f"{files[0]}: {note}" for note in (*_remarks(stream, settings), *notes))
+            reports.append(StreamReport(files, stream.observation, findings.masks, notes))
+    warned, failed = (tuple(dict.fromkeys(lines)) for lines in (warnings, errors))
+    return SearchResult(tuple(bursts), tuple(rejected), tuple(reports), warned, failed)
 
 
 def _readings(stream: Stream) -> list[Stream]:
@@ -107,10 +95,11 @@ def _check_usable(findings: Findings) -> None:
         raise InputError("no usable data: every channel is constant, missing or zapped")
 
 
-def _idle_zaps(stream: Stream, settings: Settings) -> list[str]:
-    touches = settings.zapped(stream.observation).any(axis=1)
-    idle = [band for band, is_used in zip(settings.zap_mhz, touches, strict=True) if not is_used]
-    return [f"the zapped range {low:g}:{high:g} MHz holds no channel" for low, high in idle]
+def _remarks(stream: Stream, settings: Settings) -> Iterator[str]:
+    if stream.observation.ambiguous_order:
+        yield "searched with the band both ways round, since its header disagrees with itself"
+    for low, high in settings.idle_zaps(stream.observation):
+        yield f"the zapped range {low:g}:{high:g} MHz holds no channel"
 
 
 def _rank(bursts: list[Pulse], max_plots: int) -> list[Pulse]:

@@ -79,7 +79,7 @@ def _mask(cutout: Cutout, signal: Track | Chirp, observation: Observation) -> ND
     times = cutout.start_s + cutout.pixel_s * (np.arange(2 * COLUMNS) / 2 - 0.25)
     times = times + cutout.proposal.dm * observation.unit_delays_s[channels, None]
     lit = signal.mask_at(channels, times) & (times > -observation.tsamp_s) & (times < observation.duration_s)
-    return (lit[:, ::2] | lit[:, 1::2]).reshape(ROWS, _CHANNELS_PER_ROW, COLUMNS).any(axis=1)
+    return (lit[:, ::2] | lit[:, 1::2]).reshape(ROWS, _CHANNELS_PER_ROW, COLUMNS).max(axis=1)
 
 
 def _box(mask: NDArray[np.bool_]) -> tuple[float, float, float, float]:

@@ -1,6 +1,5 @@
 """Train the `sweep` detector from a seed, and export it."""
 
-import io
 import math
 import multiprocessing
 import warnings
@@ -77,7 +76,7 @@ def train(folder: Path, recipe: Recipe, threads: int, progress: Progress) -> Val
         checkpoint.with_suffix(".part").replace(checkpoint)
 
     model.eval()
-    (folder / "sweep.onnx").write_bytes(_export(model, next(_batches(examples, held_out))[:2]))
+    _export(model, next(_batches(examples, held_out))[:2], folder / "sweep.onnx")
     return _validate(model, examples, held_out)
 
 
@@ -146,13 +145,17 @@ def _validate(model: SweepNet, examples: NDArray[np.void], held_out: NDArray[np.
     return Validation(len(held_out), mean(is_accepted[is_burst]), mean(is_accepted[~is_burst]), mean(overlap))
 
 
-def _export(model: SweepNet, inputs: tuple[Tensor, ...]) -> bytes:
-    names = {"input_names": ["images", "facts"], "output_names": ["score", "box", "mask"]}
-    batch_axis = {name: {0: "batch"} for group in names.values() for name in group}
-    buffer = io.BytesIO()
+def _export(model: SweepNet, inputs: tuple[Tensor, ...], path: Path) -> None:
+    input_names, output_names = ["images", "facts"], ["score", "box", "mask"]
     # The tracing exporter is deprecated, but the newer one writes source paths into the model.
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
-            model, inputs, buffer, dynamic_axes=batch_axis, opset_version=17, dynamo=False, **names
-        )  # type: ignore[arg-type]
-    return buffer.getvalue()
+            model,
+            inputs,
+            path,
+            input_names=input_names,
+            output_names=output_names,
+            dynamic_axes={name: {0: "batch"} for name in input_names + output_names},
+            opset_version=17,
+            dynamo=False,
+        )

@@ -1,0 +1,162 @@
+"""Time and memory of the search on simulated files, beside TransientX where it is on the PATH.
+
+Run it on a quiet machine. The files take up to 4 GB in the temporary folder and are read from the page cache.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import peers
+from peers import DM_MAX, REFERENCE, THREADS
+from tables import header, row
+
+import pulsesift
+from pulsesift.formats import write_filterbank, write_psrfits
+from pulsesift.simulate import Burst, Simulation, pulse_train, random_interference
+
+BURST = Burst(565, 2.0, 20, 3e-3)
+REPEATS = 5
+
+
+def simulated(observation=REFERENCE, level="light", bursts=(BURST,), seed=0):
+    return Simulation(
+        observation, bursts, random_interference(np.random.default_rng(seed), observation, level), seed
+    )
+
+
+def in_a_batch(path, dm_max=DM_MAX):
+    """(median seconds a file, bursts a file) in one call over copies of `path`, leaving out the first."""
+    copies = [path.with_stem(f"{path.stem}-M{beam:02}_0001") for beam in range(1, REPEATS + 2)]
+    for copy in copies:
+        copy.write_bytes(path.read_bytes())
+    finished = []
+
+    def note_the_end_of_a_file(task, done, total):
+        if done % (total // len(copies)) == 0:
+            finished.append(time.perf_counter())
+
+    result = pulsesift.search(copies, dm_max=dm_max, threads=THREADS, progress=note_the_end_of_a_file)
+    for copy in copies:
+        copy.unlink()
+    return median(np.diff(finished)), len(result.bursts) // len(copies)
+
+
+def as_a_process(path, *options, environment=None):
+    """(seconds, peak resident MB) of the whole command."""
+    command = [
+        sys.executable,
+        "-m",
+        "pulsesift",
+        "search",
+        path,
+        "-o",
+        path.parent / "out",
+        "--threads",
+        THREADS,
+    ]
+    # A process started from this one would inherit its high-water mark of memory.
+    meter = "import resource,subprocess,sys; subprocess.run(sys.argv[1:],check=True,capture_output=True);"
+    meter += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    start = time.perf_counter()
+    arguments = [sys.executable, "-S", "-c", meter, *map(str, [*command, *options])]
+    peak_kb = int(subprocess.check_output(arguments, env=environment))
+    return time.perf_counter() - start, peak_kb * 1024 / 1e6
+
+
+def headline(folder):
+    path = folder / "reference.fil"
+    write_filterbank(path, simulated())
+    quick = ("--no-plots", "--dm-max", DM_MAX)
+    as_a_process(path)
+    times = {
+        "pulsesift, a file in a batch": in_a_batch(path)[0],
+        "the same to the default DM 3000": in_a_batch(path, 3000)[0],
+        "pulsesift, whole process": median(as_a_process(path, *quick)[0] for _ in range(REPEATS)),
+        "the same with plots": median(as_a_process(path, *quick[1:])[0] for _ in range(REPEATS)),
+        "the first run, compiling": as_a_process(
+            path, *quick, environment={**os.environ, "NUMBA_CACHE_DIR": str(folder)}
+        )[0],
+    }
+    peer_s = None
+    if peers.has_transientx():
+        runs = [peers.transientx(path) for _ in range(REPEATS)]
+        peer_s = times[f"TransientX, with {len(runs[0][0])} candidates to plot"] = median(
+            took for _, took in runs
+        )
+    header("Reference file", "Seconds", "Times real time", "Times TransientX")
+    for name, took in times.items():
+        row(
+            name,
+            f"{took:.2f}",
+            f"{REFERENCE.duration_s / took:.1f}",
+            f"{peer_s / took:.1f}" if peer_s else "",
+        )
+
+
+def layouts(folder):
+    fine = replace(REFERENCE, tsamp_s=REFERENCE.tsamp_s / 2, nsamples=2 * REFERENCE.nsamples)
+    cases = {
+        "8-bit filterbank, light interference": (write_filterbank, simulated()),
+        "heavy interference": (write_filterbank, simulated(level="heavy")),
+        "a storm of interference": (write_filterbank, simulated(level="storm")),
+        "8-bit PSRFITS": (write_psrfits, simulated()),
+        "2-bit PSRFITS": (write_psrfits, simulated(replace(REFERENCE, nbits=2))),
+        "four polarisations (1 GB)": (partial(write_psrfits, npol=4), simulated()),
+        "49 us samples (503 MB)": (write_psrfits, simulated(fine)),
+    }
+    header("6.04 s of data, in a batch", "Seconds", "Times real time", "Bursts")
+    for name, (write, source) in cases.items():
+        write(folder / "layout.fil", source)
+        took, bursts = in_a_batch(folder / "layout.fil")
+        row(name, f"{took:.2f}", f"{REFERENCE.duration_s / took:.1f}", bursts)
+
+
+def long_files(folder):
+    path, observation = folder / "long.fil", replace(REFERENCE, nsamples=10 * REFERENCE.nsamples)
+    pulsar = pulse_train(Burst(100, 0.1, 30, 1e-3), 0.03, 2000, np.random.default_rng(0))
+    header("60.4 s of data, whole process", "Seconds", "Times real time", "Peak memory (MB)", "Bursts")
+    for name, bursts, dm_maxes in (
+        ("one burst", [BURST], (DM_MAX, 3000)),
+        ("2,000 pulses", pulsar, (DM_MAX,)),
+    ):
+        write_filterbank(path, simulated(observation, bursts=bursts))
+        for dm_max in dm_maxes:
+            took, peak = min(as_a_process(path, "--no-plots", "--dm-max", dm_max) for _ in range(2))
+            found = len((folder / "out" / "bursts.csv").read_text().splitlines()) - 1
+            row(
+                f"{name}, to DM {dm_max}",
+                f"{took:.2f}",
+                f"{observation.duration_s / took:.1f}",
+                f"{peak:.0f}",
+                found,
+            )
+    path.unlink()
+
+
+def plots(folder):
+    path, count = folder / "plots.fil", 40
+    write_filterbank(path, simulated(bursts=[replace(BURST, toa_s=0.1 * i) for i in range(1, count + 1)]))
+    took = [min(as_a_process(path, "--max-plots", most)[0] for _ in range(2)) for most in (1, count)]
+    print(f"\nEach further plot: {(took[1] - took[0]) / (count - 1):.3f} s")
+
+
+def main():
+    parts = {part.__name__: part for part in (headline, layouts, long_files, plots)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=parts, action="append")
+    with tempfile.TemporaryDirectory() as folder:
+        for name in parser.parse_args().only or parts:
+            parts[name](Path(folder))
+
+
+if __name__ == "__main__":
+    main()

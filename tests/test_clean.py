@@ -1,0 +1,100 @@
+"""What cleaning leaves of noise, interference and damage."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pulsesift.signal.interference import impulse_gains
+from pulsesift.signal.plan import plan_search
+from pulsesift.signal.pyramid import Pyramid
+from pulsesift.signal.ring import STORED_SIGMA
+from pulsesift.simulate import ArraySource, Simulation, Telescope
+
+OBSERVATION = Telescope.spanning("test", 512, 1500, 1000, 1e-3, nbits=32).observation(8.192)
+
+
+def cleaned(source):
+    """The pyramid of a source that fits in one segment, and each level in units of the noise."""
+    observation = source.observation
+    pyramid = Pyramid(source, plan_search(observation, 3, 1000), np.zeros(observation.nchan, bool))
+    pyramid.advance()
+    assert pyramid.is_complete
+    return pyramid, [
+        ring.samples[: observation.nchan, : ring.length] / STORED_SIGMA for ring in pyramid.rings
+    ]
+
+
+@pytest.fixture
+def noise():
+    return (
+        np.random.default_rng(0).normal(100, 1, (OBSERVATION.nsamples, OBSERVATION.nchan)).astype(np.float32)
+    )
+
+
+@pytest.mark.parametrize("nbits", [1, 2, 4, 8, 16, 32])
+def test_sums_of_noise_have_unit_spread_and_no_bias_at_every_level(nbits):
+    _, levels = cleaned(Simulation(replace(OBSERVATION, nbits=nbits), seed=nbits))
+    for level in levels[:6]:
+        sums = level.reshape(8, 64, -1).sum(axis=1) / 8
+        assert sums.std() == pytest.approx(1, abs=0.05)
+        assert abs(sums.mean()) < 0.06
+
+
+def test_correlated_samples_do_not_inflate_the_noise(noise):
+    noise[1:] += noise[:-1].copy()
+    noise[:, 1:] += noise[:, :-1].copy()
+    _, levels = cleaned(ArraySource(OBSERVATION, noise))
+    for level in levels[:5]:
+        assert (level.reshape(8, 64, -1).sum(axis=1) / 8).std() < 1.1
+
+
+def test_loud_and_flickering_channels_are_left_out_and_no_others(noise):
+    noise[:, 100:110] += np.random.default_rng(1).normal(0, 5, (len(noise), 10))
+    noise[:, 300] += 6 * (np.arange(len(noise)) % 400 < 30)
+    pyramid, levels = cleaned(ArraySource(OBSERVATION, noise))
+    masked = np.array([np.unpackbits(mask.channels) for mask in pyramid.masks if mask.factor == 1])
+    assert np.flatnonzero(masked.all(axis=0)).tolist() == [*range(100, 110), 300]
+    assert masked.mean() < 12 / 512
+    assert np.abs(levels[0][100:110]).max() < 0.3
+
+
+@pytest.mark.parametrize(
+    "disturbance",
+    [lambda t: 0.5 * np.sin(2 * np.pi * 50 * t), lambda t: 2 * np.sin(t), lambda t: 3.0 * (t > 4.9)],
+    ids=["mains", "drift", "step"],
+)
+def test_what_the_whole_band_shares_is_removed(noise, disturbance):
+    noise += disturbance(np.arange(len(noise)) * 1e-3)[:, None] * np.linspace(0.5, 1.5, 512)
+    _, levels = cleaned(ArraySource(OBSERVATION, noise))
+    for level in levels[:5]:
+        assert (level.sum(axis=0) / np.sqrt(512)).std() < 1.4
+
+
+def test_a_narrow_packet_is_blanked_and_recorded(noise):
+    noise[3000:3020, 192:216] += 40
+    pyramid, levels = cleaned(ArraySource(OBSERVATION, noise))
+    assert np.abs(levels[0][192:208, 3000:3020]).max() < 0.3
+    assert np.unpackbits(pyramid.masks[2].impulses, axis=1)[200 // 16, (3008 - 2048) // 8]
+
+
+@pytest.mark.parametrize("value", [0, np.nan, np.inf, 255])
+def test_a_dropout_leaves_nothing_and_the_noise_beside_it_intact(noise, value):
+    noise[2200:2900] = value
+    pyramid, levels = cleaned(ArraySource(OBSERVATION, noise))
+    assert not levels[0][:, 2200:2900].any()
+    assert levels[0][:, 2900:3072].std() == pytest.approx(1, abs=0.03)
+    assert np.unpackbits(pyramid.masks[2].gaps).sum() == 700
+
+
+@given(seed=st.integers(0, 999), height=st.floats(-1e4, 1e4), width=st.integers(1, 40))
+def test_impulses_are_turned_down_to_the_limit_and_nothing_is_turned_up(seed, height, width):
+    series = np.random.default_rng(seed).standard_normal((3, 256), np.float32)
+    series[1, 100 : 100 + width] += height
+    gains = impulse_gains(series, 4.0)
+    assert ((gains > 0) & (gains <= 1)).all()
+    assert np.abs(series * gains).max() <= 4
+    assert np.abs((series * gains).reshape(3, -1, 8).sum(axis=2)).max() <= 4.001 * np.sqrt(8)
+    assert (gains[::2] == 1).mean() > 0.95
