@@ -77,7 +77,7 @@ def test_a_narrow_packet_is_blanked_and_recorded(noise):
     noise[3000:3020, 192:216] += 40
     pyramid, levels = cleaned(ArraySource(OBSERVATION, noise))
     assert np.abs(levels[0][192:208, 3000:3020]).max() < 0.3
-    assert np.unpackbits(pyramid.masks[2].impulses, axis=1)[200 // 16, (3008 - 2048) // 8]
+    assert np.unpackbits(list(pyramid.masks)[2].impulses, axis=1)[200 // 16, (3008 - 2048) // 8]
 
 
 @pytest.mark.parametrize("value", [0, np.nan, np.inf, 255])
@@ -86,7 +86,7 @@ def test_a_dropout_leaves_nothing_and_the_noise_beside_it_intact(noise, value):
     pyramid, levels = cleaned(ArraySource(OBSERVATION, noise))
     assert not levels[0][:, 2200:2900].any()
     assert levels[0][:, 2900:3072].std() == pytest.approx(1, abs=0.03)
-    assert np.unpackbits(pyramid.masks[2].gaps).sum() == 700
+    assert np.unpackbits(list(pyramid.masks)[2].gaps).sum() == 700
 
 
 @given(seed=st.integers(0, 999), height=st.floats(-1e4, 1e4), width=st.integers(1, 40))

@@ -27,7 +27,7 @@ from pulsesift.results.masks import stage_masks
 from pulsesift.results.output import prepare_folder, write_results
 from pulsesift.results.records import Pulse, SearchResult, StreamReport
 from pulsesift.results.sheet import Sheet
-from pulsesift.signal.clean import TileMask
+from pulsesift.signal.mask_log import TileMask
 from pulsesift.simulate import Telescope
 
 SPECTRUM = np.s_[232:658, 86:562]

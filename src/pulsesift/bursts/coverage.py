@@ -1,17 +1,17 @@
 """What a search could not cover, in words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
-from pulsesift.signal.clean import TileMask
+from pulsesift.signal.mask_log import TileMask
 from pulsesift.signal.plan import WIDEST_S, Plan
 
 _SHORTEST_GAP_SAMPLES = 16
 _MOST_GAPS_LISTED = 8
 
 
-def unsearched(plan: Plan, masks: Sequence[TileMask]) -> list[str]:
+def unsearched(plan: Plan, masks: Iterable[TileMask]) -> list[str]:
     observation = plan.observation
     notes = []
     deepest_dm = plan.levels[-1].history_dm
@@ -35,7 +35,7 @@ def unsearched(plan: Plan, masks: Sequence[TileMask]) -> list[str]:
     return notes
 
 
-def gaps_s(plan: Plan, masks: Sequence[TileMask]) -> list[tuple[float, float]]:
+def gaps_s(plan: Plan, masks: Iterable[TileMask]) -> list[tuple[float, float]]:
     """The stretches in which no channel had data, in seconds from the start."""
     factor = plan.levels[0].factor
     runs: list[list[int]] = []

@@ -1,16 +1,18 @@
 """From a detector's instance to a verdict: infer with IMPIC, refine on the data, and decide."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from pulsesift.bursts.candidate import Candidate, Instance, Measurement
+from pulsesift.bursts.candidate import Candidate, Instance, Measurement, Sweep
 from pulsesift.bursts.impic import SweepFit, impic
-from pulsesift.bursts.refine import refine
+from pulsesift.bursts.refine import has_moved, refine
 from pulsesift.bursts.settings import Settings
 from pulsesift.errors import InputError
 from pulsesift.signal.ring import Ring
 
+Detector = Callable[[Sequence[Ring], Sequence[Sweep]], list[Instance]]
+"""Gives one instance for each proposal."""
 MIN_SCORE = 0.5
 LOW_SCORE = "the network's score is low"
 NOT_DISPERSION = "the mask does not follow the inverse-square law"
@@ -20,7 +22,23 @@ _SUBBAND_PENALTY = 0.5
 """Noise has many more chances in a part of the band that was picked to suit it."""
 
 
-def examine(rings: Sequence[Ring], instance: Instance, settings: Settings) -> Candidate:
+def judge(
+    rings: Sequence[Ring], detect: Detector, settings: Settings, proposals: Sequence[Sweep]
+) -> list[Candidate]:
+    candidates = []
+    for proposal, instance in zip(proposals, detect(rings, proposals), strict=True):
+        candidate = _examine(rings, instance, settings)
+        # Where refinement has wandered off, the detector's verdict was on something else.
+        if not candidate.rejection and has_moved(proposal, candidate.sweep, rings[0].observation):
+            (instance,) = detect(rings, [replace(candidate.sweep, first=proposal.first, stop=proposal.stop)])
+            candidate = replace(
+                candidate, instance=instance, rejection=LOW_SCORE if instance.score < MIN_SCORE else ""
+            )
+        candidates.append(candidate)
+    return candidates
+
+
+def _examine(rings: Sequence[Ring], instance: Instance, settings: Settings) -> Candidate:
     observation = rings[0].observation
     guess = instance.box
     if instance.score < MIN_SCORE:

@@ -35,28 +35,54 @@ def unexplained(
 
     The first `settled` rows are kept whatever their S/N, and the others must come brightest first.
     """
+    if not len(table):
+        return np.zeros(0, np.bool_)
+    # Sweeps are filed by the stretches of time that they cover, so that each meets only its neighbours.
+    ends_s = np.sort([table[:, TOA], table[:, TOA] + table[:, DM] * observation.unit_sweep_s], axis=0)
+    ends_s += _WINGS * np.array([[-1], [1]]) * table[:, WIDTH]
+    ends_s -= ends_s[0].min()
+    stretch_s = max(np.mean(ends_s[1] - ends_s[0]) / 2, ends_s[1].max() / len(table))
+    stretches = (ends_s / stretch_s).astype(np.intp)
     rows = rows_of(observation, PARTS)
-    return _unexplained(np.ascontiguousarray(table), settled, floor, rows.edges, rows.edge_delays_s)
+    counts = int(stretches.max()) + 1, int(np.sum(stretches[1] - stretches[0] + 1))
+    return _unexplained(
+        np.ascontiguousarray(table), settled, floor, rows.edges, rows.edge_delays_s, stretches, *counts
+    )
 
 
 @kernel
-def _unexplained(table: NDArray, settled: int, floor: float, edges: NDArray, delays: NDArray) -> NDArray:
+def _unexplained(
+    table: NDArray,
+    settled: int,
+    floor: float,
+    edges: NDArray,
+    delays: NDArray,
+    stretches: NDArray,
+    nstretches: int,
+    nentries: int,
+) -> NDArray:
     is_kept = np.zeros(len(table), np.bool_)
-    kept = np.empty(len(table), np.intp)
+    # One linked list of kept rows a stretch. Entry 0 ends a list.
+    heads, entries, used = np.zeros(nstretches, np.intp), np.empty((nentries + 1, 2), np.intp), 0
     leaks = np.empty(PARTS)
-    count = 0
     for row in range(len(table)):
-        leaks[:] = 0
-        remaining = table[row, SNR]
-        for position in range(count if row >= settled else 0):
-            other = kept[position]
-            if 1.1 * table[other, SNR] * table[other, BOOST] >= table[row, SNR] * table[row, BOOST]:
-                remaining -= _leak(table, row, other, edges, delays, leaks)
-                if remaining < floor:
-                    break
+        remaining, first, last = table[row, SNR], stretches[0, row], stretches[1, row]
+        for part in range(PARTS):
+            leaks[part] = 0
+        for stretch in range(first, last + 1):
+            entry = heads[stretch] if row >= settled else 0
+            while entry and remaining >= floor:
+                other, entry = entries[entry, 0], entries[entry, 1]
+                is_brighter = (
+                    1.1 * table[other, SNR] * table[other, BOOST] >= table[row, SNR] * table[row, BOOST]
+                )
+                if is_brighter and stretch == max(first, stretches[0, other]):
+                    remaining -= _leak(table, row, other, edges, delays, leaks)
         if remaining >= floor or row < settled:
-            is_kept[row], kept[count] = True, row
-            count += 1
+            is_kept[row] = True
+            for stretch in range(first, last + 1):
+                used += 1
+                entries[used, 0], entries[used, 1], heads[stretch] = row, heads[stretch], used
     return is_kept
 
 

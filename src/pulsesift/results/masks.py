@@ -11,7 +11,7 @@ from pulsesift.observation import Observation
 from pulsesift.results.records import StreamReport
 from pulsesift.results.stamp import stamp_for
 from pulsesift.signal.bandpass import RUN
-from pulsesift.signal.clean import TileMask
+from pulsesift.signal.mask_log import TileMask
 from pulsesift.signal.ring import subband_size
 
 

@@ -1,5 +1,6 @@
 """What a search gives back."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -7,7 +8,7 @@ from pulsesift.bursts.band import band_mhz
 from pulsesift.bursts.candidate import Candidate, Measurement
 from pulsesift.formats import Stream
 from pulsesift.observation import Observation
-from pulsesift.signal.clean import TileMask
+from pulsesift.signal.mask_log import TileMask
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ class StreamReport:
 
     files: tuple[Path, ...]
     observation: Observation
-    masks: tuple[TileMask, ...] = field(repr=False)
+    masks: Iterable[TileMask] = field(repr=False)
     unsearched: tuple[str, ...]
     """A line for each stretch of time, DM or width that could not be searched."""
 

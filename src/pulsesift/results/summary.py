@@ -8,6 +8,7 @@ from pathlib import Path
 from pulsesift import __version__
 from pulsesift.bursts.settings import Settings
 from pulsesift.results.records import SearchResult
+from pulsesift.results.tables import write_whole
 
 OPENING = b'{\n  "program": "pulsesift",'
 
@@ -36,6 +37,4 @@ def write_summary(path: Path, result: SearchResult, settings: Settings, mask_nam
     }
     # Settings given from Python may be NumPy's scalars.
     text = json.dumps(summary, indent=2, default=lambda number: number.item())
-    unfinished = path.with_name(f".{path.name}.part")
-    unfinished.write_bytes(f"{text}\n".encode())
-    unfinished.replace(path)
+    write_whole(path, f"{text}\n")

@@ -1,6 +1,7 @@
 """Tables of pulses as plain CSV."""
 
 import csv
+import io
 import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -37,12 +38,15 @@ def write_pulses(path: Path, pulses: Sequence["Pulse"], last_column: str, last_v
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """The table appears whole or not at all."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([header, *rows])
+    write_whole(path, text.getvalue())
+
+
+def write_whole(path: Path, text: str) -> None:
+    """The file appears whole or not at all."""
     unfinished = path.with_name(f".{path.name}.part")
-    with unfinished.open("w", newline="", encoding="utf-8", errors="surrogateescape") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(header)
-        writer.writerows(rows)
+    unfinished.write_bytes(text.encode(errors="surrogateescape"))
     unfinished.replace(path)
 
 

@@ -3,7 +3,6 @@
 import functools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from pulsesift.observation import Block
 from pulsesift.signal import interference
 from pulsesift.signal.bandpass import FINITE, LANES, RUN, measure_bandpass
 from pulsesift.signal.blanking import find_packets
+from pulsesift.signal.mask_log import TileMask
 from pulsesift.signal.ring import LIVE, QUANTA_PER_SIGMA, RESTORE, SERIES, Ring
 from pulsesift.signal.scratch import scratch
 from pulsesift.signal.simd import (
@@ -38,22 +38,6 @@ _IMPULSE_SIGMA = 4.0
 _SURVIVING_SNR = 20.0
 """A pulse that is turned down in every sub-band still keeps about this S/N."""
 _DITHER_OFFSETS = 1021
-
-
-@dataclass(frozen=True)
-class TileMask:
-    """What cleaning took out of one tile, as bits packed along the last axis."""
-
-    factor: int
-    """Raw samples in one of the stage's."""
-    start: int
-    count: int
-    channels: NDArray[np.uint8]
-    """(channel,): set where the channel was left out."""
-    impulses: NDArray[np.uint8]
-    """(sub-band, run of 8 samples): set where an impulse was turned down."""
-    gaps: NDArray[np.uint8]
-    """(sample,): set where no channel had data."""
 
 
 def prepare(block: Block, zapped: NDArray[np.bool_]) -> Block:

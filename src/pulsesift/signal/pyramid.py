@@ -8,7 +8,8 @@ import numpy as np
 
 from pulsesift.observation import Block, Source
 from pulsesift.signal.bandpass import LANES, RUN, measure_bandpass
-from pulsesift.signal.clean import TileMask, clean_tile, prepare
+from pulsesift.signal.clean import clean_tile, prepare
+from pulsesift.signal.mask_log import MaskLog, TileMask
 from pulsesift.signal.plan import LEVELS_PER_STAGE, TILE_SAMPLES, Plan
 from pulsesift.signal.ring import Ring
 
@@ -63,7 +64,7 @@ class Pyramid:
             Ring(plan.observation, level, plan.capacity(level), slot)
             for slot, level in enumerate(plan.levels)
         ]
-        self.masks: list[TileMask] = []
+        self.masks = MaskLog()
         self.samples_read = 0
         self._source = source
         self._zapped = zapped
@@ -109,7 +110,8 @@ class Pyramid:
             measure_bandpass(block, means[index])
             return None
 
-        self.masks.extend(mask for mask in mapper(work, range(len(tiles))) if mask)
+        for mask in filter(None, mapper(work, range(len(tiles)))):
+            self.masks.append(mask)
         for start, stop in tiles:
             stage.done = stop
             if previous:
