@@ -54,6 +54,25 @@ def test_data_with_nothing_usable_is_a_failure_not_an_empty_result(tmp_path):
     assert "flat.fil: no usable data" in outcome.messages
 
 
+def test_a_mistyped_path_leaves_earlier_results_alone(tmp_path, good):
+    rows = search(tmp_path, good).rows
+    outcome = search(tmp_path, tmp_path / "typo.fil")
+    assert (outcome.status, outcome.rows) == (1, rows)
+
+
+def test_a_search_inside_another_does_not_disturb_it(good):
+    def search_again(task, done, total):
+        pulsesift.search(good, dm_max=100)
+
+    assert pulsesift.search(good, progress=search_again).bursts == pulsesift.search(good).bursts
+
+
+def test_evaluate_fails_on_data_that_cannot_be_searched(tmp_path, good):
+    result = run("evaluate", good, "-o", tmp_path, "--zap", "0:9999")
+    assert result.exit_code == 1
+    assert "good.fil: no usable data" in result.stderr
+
+
 def test_a_file_cut_short_is_searched_with_a_warning(tmp_path, good):
     (tmp_path / "cut.fil").write_bytes(good.read_bytes()[:-1_000_300])
     outcome = search(tmp_path, tmp_path / "cut.fil")

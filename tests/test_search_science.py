@@ -68,6 +68,7 @@ def test_a_band_with_a_hole(tmp_path):
             [Burst(300, 3.0, 1000, 2e-3), Burst(300, 3.03, 12, 2e-3)], id="30 ms after a bright one"
         ),
         pytest.param([Burst(500, 2 + 0.04 * i, 15, 2e-3) for i in range(10)], id="overlapping train"),
+        pytest.param([Burst(300, 3 + 0.012 * i, 15, 2e-3) for i in range(5)], id="short train"),
         pytest.param([Burst(200, 3.0, 15, 2e-3), Burst(600, 2.7, 15, 2e-3)], id="crossing"),
         pytest.param([Burst(400, 3.0, 40, 2e-3, scattering_s=0.01)], id="scattered"),
     ],
@@ -83,6 +84,11 @@ def test_part_of_a_sweep_is_enough(tmp_path, toa_s):
     (row,) = search_source(tmp_path, source).rows
     assert row["toa_s"] == pytest.approx(toa_s, abs=0.005)
     assert row["dm"] == pytest.approx(300, abs=3)
+
+
+def test_a_dense_train_gives_its_pulses_and_not_their_envelope(tmp_path):
+    source = standard([Burst(300, 3 + 0.012 * i, 15, 2e-3) for i in range(20)])
+    assert_found(search_source(tmp_path, source).rows, source.tracks, snr_kept=0)
 
 
 def test_drifting_sub_bursts_are_one_burst(tmp_path):
@@ -105,6 +111,15 @@ def test_a_burst_next_to_damage(tmp_path, value):
     outcome = search_source(tmp_path, ArraySource(source.observation, samples))
     assert_found(outcome.rows, source.tracks)
     assert "no usable data for 0.205 s: 2.816-2.995 s" in outcome.messages
+
+
+@pytest.mark.parametrize("value", [3e38, -3e38, 1e12])
+def test_corrupt_floats_count_as_missing(tmp_path, value):
+    source = standard(nbits=32, nsamples=16384)
+    samples = source.in_memory().samples.copy()
+    samples[12000, 300] = value
+    samples[12500] = value * np.linspace(0.5, 1, 1024)
+    assert_found(search_source(tmp_path, ArraySource(source.observation, samples)).rows, source.tracks)
 
 
 def test_a_sweep_across_two_files_is_one_row_in_the_first(tmp_path):

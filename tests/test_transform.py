@@ -11,6 +11,7 @@ from pulsesift.errors import InputError
 from pulsesift.signal.plan import BOXCAR_SAMPLES, plan_search
 from pulsesift.signal.ring import LIVE, RESTORE, STORED_SIGMA, Ring
 from pulsesift.signal.schedule import build_schedule
+from pulsesift.signal.scratch import Workspace
 from pulsesift.signal.transform import dedisperse, find_peaks
 from pulsesift.simulate import TELESCOPES, Telescope
 
@@ -21,7 +22,7 @@ def filled_ring(data, rising=False, dm_max=60, capacity=None):
     edges = (1000, 1500) if rising else (1500, 1000)
     observation = Telescope.spanning("test", nchan, *edges, 1e-3).observation(nsamples * 1e-3)
     level = plan_search(observation, 0, dm_max).levels[0]
-    ring = Ring(observation, level, capacity or -(-nsamples // 256) * 256, slot=0)
+    ring = Ring(observation, level, capacity or -(-nsamples // 256) * 256, Workspace())
     ring.samples[:] = 0
     ring.written = nsamples
     held = np.arange(ring.oldest, nsamples)
@@ -148,6 +149,13 @@ def test_a_very_low_band_is_downsampled_to_fit():
     plan = plan_search(observation, 3, 100)
     assert plan.levels[0].factor >= 64
     assert plan.memory_bytes < 100 * 2**20
+
+
+def test_a_low_band_with_coherent_dedispersion_is_coarsened_to_fit():
+    observation = replace(
+        Telescope.spanning("LOFAR", 400, 110, 188, 5.12e-6).observation(600), coherent_dm=57
+    )
+    assert plan_search(observation, 3, 3000).searched_levels[-1].dm_range == (0, 3000)
 
 
 def test_a_search_that_cannot_fit_is_refused_with_the_figure():

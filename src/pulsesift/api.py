@@ -63,18 +63,27 @@ def search(
         dm_min=dm_min,
         dm_max=dm_max,
         snr_min=snr_min,
-        zap_mhz=tuple((float(low), float(high)) for low, high in zap),
-        model=Settings.model if model is None else Path(model),
+        zap_mhz=_ranges(zap),
+        model=Settings.model if model is None else Path(model).expanduser(),
         max_plots=max_plots if plots and out is not None else 0,
     )
-    paths = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    paths = [Path(path).expanduser() for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     if not paths:
         raise InputError("no files to search")
-    if out is not None:
-        prepare_folder(Path(out))
+    folder = None if out is None else Path(out).expanduser()
+    if folder:
+        prepare_folder(folder)
     result = search_paths(paths, settings, threads, progress)
-    if out is not None:
-        write_results(Path(out), result, settings, plots, progress)
+    # A mistyped path must not cost the results of an earlier run.
+    if folder and (result.streams or not (folder / "bursts.csv").exists()):
+        write_results(folder, result, settings, plots, progress)
     if result.errors and not keep_going:
         raise InputError("\n".join(result.errors))
     return result
+
+
+def _ranges(zap: Iterable[tuple[float, float]]) -> tuple[tuple[float, float], ...]:
+    try:
+        return tuple((float(low), float(high)) for low, high in zap)
+    except (TypeError, ValueError):
+        raise InputError(f"zap takes a list of (low, high) pairs in MHz, not {zap!r}") from None

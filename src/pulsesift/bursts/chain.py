@@ -17,6 +17,7 @@ from pulsesift.observation import Source
 from pulsesift.signal.mask_log import MaskLog
 from pulsesift.signal.plan import Plan, plan_search
 from pulsesift.signal.pyramid import Mapper, Pyramid
+from pulsesift.signal.scratch import Workspace
 
 _BATCH = 8
 
@@ -54,11 +55,15 @@ def find_bursts(
     mapper: Mapper = map,
     progress: Callable[[int], None] = lambda samples: None,
     detector: Detector | None = None,
+    memory: Workspace | None = None,
 ) -> Findings:
-    """Search a source. `progress` is told how many samples have been read so far."""
+    """Search a source. `progress` is told how many samples have been read so far.
+
+    Searches that follow one another save time by sharing one `memory`.
+    """
     observation = source.observation
     plan = plan_search(observation, settings.dm_min, settings.dm_max)
-    pyramid = Pyramid(source, plan, settings.zapped(observation))
+    pyramid = Pyramid(source, plan, settings.zapped(observation), memory)
     judge_batch = partial(judge, pyramid.rings, detector or sweep_detector(settings), settings)
     tally = Tally(settings.max_plots)
     for proposals in proposals_by_segment(pyramid, settings, mapper):

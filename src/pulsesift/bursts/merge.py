@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pulsesift.bursts.candidate import Candidate, Sweep
-from pulsesift.bursts.overlap import BASELINE_WIDTHS, DM, TOA, WIDTH, as_table, unexplained
+from pulsesift.bursts.overlap import BASELINE_WIDTHS, DM, SNR, TOA, WIDTH, as_table, unexplained
 from pulsesift.observation import Observation
 
-DUPLICATE = "part of a brighter burst"
+DUPLICATE = "a repeat of another row"
 _OWN_SNR = 5.5
+_ENVELOPE_WIDTHS = 3
 _COMPONENT_WIDTHS = 1.5
 """Pulses closer than this many times the sum of their widths are components of one burst."""
 
@@ -27,8 +28,15 @@ def merge(candidates: Sequence[Candidate], observation: Observation) -> list[Can
     by_time = np.argsort(table[:, TOA])
     reach_s = 2 * _COMPONENT_WIDTHS * table[:, WIDTH].max() + np.ptp(table[:, DM]) * observation.unit_sweep_s
     starts, stops = np.searchsorted(table[by_time, TOA], table[:, TOA] + np.array([[-reach_s], [reach_s]]))
-    for index, candidate in enumerate(ranked):
-        near = by_time[starts[index] : stops[index]]
+    neighbours = [by_time[start:stop] for start, stop in zip(starts, stops, strict=True)]
+
+    for index in np.flatnonzero(
+        is_own & (table[:, WIDTH] > _ENVELOPE_WIDTHS * table[:, WIDTH].min())
+    ).tolist():
+        near = neighbours[index]
+        if _is_envelope(ranked[index].sweep, table[near[is_own[near]]], delays_s):
+            is_own[index] = False
+    for index, (candidate, near) in enumerate(zip(ranked, neighbours, strict=True)):
         # Components chain through one another, so even those already merged can claim fainter ones.
         brighter = table[near[(near < index) & is_own[near]]]
         if not is_own[index] or _is_component(candidate.sweep, brighter, delays_s):
@@ -36,11 +44,23 @@ def merge(candidates: Sequence[Candidate], observation: Observation) -> list[Can
     return ranked
 
 
-def _is_component(sweep: Sweep, brighter: NDArray[np.float64], delays_s: NDArray[np.float64]) -> bool:
-    """Whether the sweep runs close beside any in a table of brighter ones."""
-    extra_dms = sweep.dm - brighter[:, DM]
-    gaps_s = sweep.toa_s - brighter[:, TOA] + extra_dms * delays_s[(sweep.first + sweep.stop) // 2]
+def _runs_beside(sweep: Sweep, others: NDArray, reaches_s: NDArray, delays_s: NDArray) -> NDArray[np.bool_]:
+    """Which in a table of other sweeps stay within reach of this one across its band."""
+    extra_dms = sweep.dm - others[:, DM]
+    gaps_s = sweep.toa_s - others[:, TOA] + extra_dms * delays_s[(sweep.first + sweep.stop) // 2]
     turns_s = extra_dms * (delays_s[sweep.stop - 1] - delays_s[sweep.first])
-    reaches_s = _COMPONENT_WIDTHS * (sweep.width_s + brighter[:, WIDTH])
-    is_alike = brighter[:, WIDTH] < BASELINE_WIDTHS * sweep.width_s
-    return bool((is_alike & (np.abs(gaps_s) < reaches_s) & (np.abs(turns_s) < 2 * reaches_s)).any())
+    return (np.abs(gaps_s) < reaches_s) & (np.abs(turns_s) < 2 * reaches_s)
+
+
+def _is_envelope(sweep: Sweep, others: NDArray, delays_s: NDArray) -> bool:
+    """Whether the sweep is only a wide boxcar over a train of pulses, which fit the data far better."""
+    narrow = others[others[:, WIDTH] * _ENVELOPE_WIDTHS < sweep.width_s]
+    inside = narrow[_runs_beside(sweep, narrow, np.asarray(0.6 * sweep.width_s), delays_s)]
+    return len(inside) > 1 and bool(np.sum(inside[:, SNR] ** 2) > 2 * sweep.snr**2)
+
+
+def _is_component(sweep: Sweep, brighter: NDArray, delays_s: NDArray) -> bool:
+    alike = brighter[brighter[:, WIDTH] < BASELINE_WIDTHS * sweep.width_s]
+    return bool(
+        _runs_beside(sweep, alike, _COMPONENT_WIDTHS * (sweep.width_s + alike[:, WIDTH]), delays_s).any()
+    )

@@ -19,6 +19,8 @@ _UNEVENNESS = 1.3
 """Allows for a spectrum that is brighter than its mean where another sweep crosses it."""
 BASELINE_WIDTHS = 32
 """Anything this many times wider than a pulse is part of the baseline that it is measured against."""
+_RESTORED_SNR = 40.0
+"""A sweep this bright may have been measured with what cleaning turned down."""
 _PART_SNR = 5.7
 """The most that cleaning leaves of an undispersed impulse in one part of the band."""
 
@@ -116,6 +118,8 @@ def _leak(table: NDArray, row: int, other: int, edges: NDArray, delays: NDArray,
             )
             # Cleaning judges sub-bands before dedispersion, so it lets more of a swept pulse through.
             dilution = 1 + table[other, DM] * (delays[part + 1] - delays[part]) / 2 / max(width, other_width)
+            if table[row, SNR] > _RESTORED_SNR:
+                dilution = np.inf
             light = min(
                 brightness * shared * overlap / np.sqrt(width), _PART_SNR * dilution * np.sqrt(shared)
             )

@@ -10,6 +10,7 @@ from pulsesift.kernel import kernel
 _BAND_SLACK = 6
 """Rows by which the band's edges may move in one round."""
 _FEWEST_ROWS = 3
+_NEAR_WIDTHS = 2
 _SIGMAS_PER_BOXCAR = 2.8
 """The best boxcar for a Gaussian pulse is this many of its standard deviations wide."""
 
@@ -32,7 +33,8 @@ def restore(cleaned: NDArray, restored: NDArray, live: NDArray, first: int, stop
             recent += restored[row, i] - cleaned[row, i]
             if i >= width:
                 recent -= restored[row, i - width] - cleaned[row, i - width]
-            gained[row] = max(gained[row], abs(recent))
+            if abs(i - (width - 1) / 2 - (count - 1) / 2) <= _NEAR_WIDTHS * width + 1:
+                gained[row] = max(gained[row], abs(recent))
         on_pulse[row] = pulse / math.sqrt(max(noise, 1.0))
         gained[row] /= math.sqrt(max(noise, 1.0))
     # The value that a quarter of the rows exceed, so that a patchy spectrum still counts.
@@ -45,7 +47,7 @@ def restore(cleaned: NDArray, restored: NDArray, live: NDArray, first: int, stop
             typical = max(on_pulse[row] - 1.5, 0.0)
     image = np.empty((rows, count), np.float32)
     for row in range(rows):
-        share = min(1.0, (6 * typical / max(gained[row], 1e-9)) ** 2)
+        share = min(1.0, (max(6 * typical, 3.0) / max(gained[row], 1e-9)) ** 2)
         for i in range(count):
             image[row, i] = cleaned[row, i] + share * (restored[row, i] - cleaned[row, i])
     return image

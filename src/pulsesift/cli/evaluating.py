@@ -48,7 +48,7 @@ def evaluate(
     """Inject bursts, search, and report recall, false candidates and errors. Your files are not changed."""
     from pulsesift.bursts.evaluation import Population
     from pulsesift.simulate import telescope_named
-    from pulsesift.survey.evaluate import Campaign, evaluate_simulated, evaluate_streams
+    from pulsesift.survey.evaluate import Campaign, evaluate_simulated, evaluate_streams, own_bursts
     from pulsesift.survey.grouping import find_streams
     from pulsesift.survey.search import thread_mapper
 
@@ -67,16 +67,16 @@ def evaluate(
     )
     campaign = Campaign(population, count, seed)
     streams, errors = find_streams(paths or ())
-    if paths and not streams:
-        report(errors=errors)
-    out.mkdir(parents=True, exist_ok=True)
     with progress_display() as progress, thread_mapper(threads) as mapper:
-        if streams:
-            evaluation, own = evaluate_streams(streams, campaign, settings, mapper, progress)
-            lines = [
-                "Simulated bursts in your own data.",
-                f"Candidates in the data as they are, not counted as false: {own}",
-            ]
+        own, failures = own_bursts(streams, settings, mapper)
+        errors += failures
+        if paths and not own:
+            report(errors=errors)
+        out.mkdir(parents=True, exist_ok=True)
+        if own:
+            evaluation = evaluate_streams(own, campaign, settings, mapper, progress)
+            apart = f"Candidates in the data as they are, not counted as false: {sum(map(len, own.values()))}"
+            lines = ["Simulated bursts in your own data.", apart]
         else:
             observation = telescope_named(telescope).observation(seconds)
             evaluation = evaluate_simulated(

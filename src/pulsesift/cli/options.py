@@ -8,13 +8,19 @@ import typer
 
 from pulsesift.errors import InputError
 
+
+def home_expanded(path: Path) -> Path:
+    """A shell leaves the tilde alone in `--out=~/results`."""
+    return path.expanduser()
+
+
 Paths = Annotated[
     list[Path],
     typer.Argument(
         metavar="PATH...", readable=False, help="Filterbank or PSRFITS files, or folders of them."
     ),
 ]
-Out = Annotated[Path, typer.Option("--out", "-o", help="Folder for the results.")]
+Out = Annotated[Path, typer.Option("--out", "-o", callback=home_expanded, help="Folder for the results.")]
 DmMin = Annotated[float, typer.Option(help="Lowest DM, pc/cm^3.")]
 DmMax = Annotated[float, typer.Option(help="Highest DM, pc/cm^3.")]
 SnrMin = Annotated[float, typer.Option(help="Lowest S/N to report.")]

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 
 _REQUIRED = ("dm", "toa", "snr", "width")
 _OPTIONAL = ("band", "scatter", "scintle", "subbursts", "period", "count")
-Target = Annotated[Path, typer.Option("--out", "-o", help="The file to write.")]
+Target = Annotated[
+    Path, typer.Option("--out", "-o", callback=options.home_expanded, help="The file to write.")
+]
 Bursts = Annotated[
     list[str] | None,
     typer.Option(
@@ -123,6 +125,8 @@ def _parse(text: str, observation: Observation, rng: np.random.Generator) -> "li
         key.strip().lower(): value
         for key, _, value in (part.partition("=") for part in text.split(",") if part.strip())
     }
+    if len(fields) < text.count("="):
+        raise InputError(f"--burst {text} repeats a name; give each burst its own --burst")
     if unknown := [key for key in fields if key not in _REQUIRED + _OPTIONAL]:
         raise InputError(f"--burst has no {unknown[0]!r}: it takes {', '.join(_REQUIRED + _OPTIONAL)}")
     if missing := [

@@ -16,6 +16,8 @@ LANES = 16
 RUN = 2**LEVELS_PER_STAGE
 """Consecutive samples whose mean is one sample of the next stage."""
 FINITE = np.float32(np.inf)
+WILD_SIGMA = 1e5
+"""A sample further than this from its channel's mean is corrupt, and counts as missing."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from pulsesift.kernel import inlined, kernel
 from pulsesift.observation import Observation
-from pulsesift.signal.bandpass import FINITE, LANES, RUN, Bandpass
+from pulsesift.signal.bandpass import LANES, RUN, WILD_SIGMA, Bandpass
 from pulsesift.signal.simd import load, splat, total, where_below
 
 _NARROW_SHARE = 0.09
@@ -36,7 +36,7 @@ def _deviations(moments: NDArray, weights: NDArray, channel: int, run: int):  # 
     """The means of one run in a vector of channels, in units of one sample's noise."""
     mean = load(moments, (channel // LANES * moments.shape[1] + run) * 2 * LANES, LANES)
     value = mean * load(weights, channel, LANES) + load(weights, weights.shape[1] + channel, LANES)
-    return where_below(value, FINITE, value)
+    return where_below(value, WILD_SIGMA, value)
 
 
 @kernel

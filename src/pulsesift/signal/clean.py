@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pulsesift.kernel import inlined, kernel
 from pulsesift.observation import Block
 from pulsesift.signal import interference
-from pulsesift.signal.bandpass import FINITE, LANES, RUN, measure_bandpass
+from pulsesift.signal.bandpass import LANES, RUN, WILD_SIGMA, measure_bandpass
 from pulsesift.signal.blanking import find_packets
 from pulsesift.signal.mask_log import TileMask
 from pulsesift.signal.ring import LIVE, QUANTA_PER_SIGMA, RESTORE, SERIES, Ring
@@ -19,6 +19,7 @@ from pulsesift.signal.scratch import scratch
 from pulsesift.signal.simd import (
     convert,
     finish_uncached_stores,
+    holds_floats,
     load,
     maximum,
     minimum,
@@ -166,7 +167,10 @@ def _subband_sums(samples: NDArray, weights: NDArray, size: int, sums: NDArray, 
 def _accumulate(samples: NDArray, at: int, line: tuple, power: Any, count: Any) -> tuple:
     slope, intercept, kept = line
     raw = convert(load(samples, at, _HALF), np.float32)
-    return power + where_below(raw, FINITE, raw * slope + intercept), count + where_below(raw, FINITE, kept)
+    value = raw * slope + intercept
+    if holds_floats(samples):
+        return power + where_below(value, WILD_SIGMA, value), count + where_below(value, WILD_SIGMA, kept)
+    return power + value, count + kept
 
 
 @kernel
@@ -186,7 +190,8 @@ def _store_cells(cells: NDArray, start: int, gains: NDArray, live: NDArray, seri
 @inlined
 def _normalised(samples: NDArray, at: int, slope: Any, intercept: Any) -> Any:
     raw = convert(load(samples, at, LANES), np.float32)
-    return where_below(raw, FINITE, raw * slope + intercept)
+    value = raw * slope + intercept
+    return where_below(value, WILD_SIGMA, value) if holds_floats(samples) else value
 
 
 @inlined

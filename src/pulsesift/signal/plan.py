@@ -26,6 +26,7 @@ CONTEXT_SAMPLES = 256
 MIN_CHANNELS = 4
 WIDEST_S = 0.25
 _WIDEST_SAMPLES = 256
+_USUAL_DM_MIN = 3.0
 _FEWEST_LEVEL_SAMPLES = 24
 _SEGMENT_BYTES = 64 * 2**20
 _SPARE_CELLS_PER_SECOND = 25e6
@@ -106,11 +107,18 @@ class _Effort:
     """Scales the spacing of trial DMs."""
     subband_lag: int
     """Parts of the band are searched this many levels coarser than the whole."""
+    longest_sweep: float = math.inf
+    """In samples. Only around the DM of coherent dedispersion can a level's sweeps be this long."""
 
 
 _STANDARD = _Effort(2.5, 1.0, 1)
 _THOROUGH = (_Effort(5, 0.8, 0), _Effort(10, 0.7, 0), _Effort(20, 0.6, 0), _Effort(math.inf, 0.5, 0))
-_FRUGAL = (_Effort(1.25, 0.8, 1), _Effort(0.6, 0.7, 1))
+_FRUGAL = (
+    _Effort(2.5, 1.0, 1, 2**18),
+    _Effort(2.5, 1.0, 1, 2**16),
+    _Effort(1.25, 0.8, 1, 2**16),
+    _Effort(0.6, 0.7, 1, 2**14),
+)
 
 
 def plan_search(
@@ -124,6 +132,10 @@ def plan_search(
         raise InputError(f"a search needs {MIN_CHANNELS} channels or more, and it has {observation.nchan}")
     if observation.nsamples < _FEWEST_LEVEL_SAMPLES:
         raise InputError(f"its {observation.nsamples} spectra are too few to measure the noise")
+    if dm_min > max(_reachable_dm(observation), _USUAL_DM_MIN):
+        raise InputError(
+            f"its {observation.duration_s:.3g} s are too short for any sweep above DM {dm_min:g}"
+        )
     thorough = None
     for effort in _THOROUGH:
         plan = _build(observation, dm_min, dm_max, effort)
@@ -160,7 +172,9 @@ def _build(observation: Observation, dm_min: float, dm_max: float, effort: _Effo
             _MOST_SWEEP_SAMPLES * tsamp / observation.unit_sweep_s,
         )
         low = max(dm_min, observation.coherent_dm - reach)
-        high = min(dm_max, observation.coherent_dm + reach)
+        high = min(
+            dm_max, observation.coherent_dm + reach, effort.longest_sweep * tsamp / observation.unit_sweep_s
+        )
         if is_last:
             low, high = dm_min, dm_max
         # Undispersed interference is best explained by a trial at DM 0.

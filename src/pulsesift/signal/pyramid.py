@@ -12,6 +12,7 @@ from pulsesift.signal.clean import clean_tile, prepare
 from pulsesift.signal.mask_log import MaskLog, TileMask
 from pulsesift.signal.plan import LEVELS_PER_STAGE, TILE_SAMPLES, Plan
 from pulsesift.signal.ring import Ring
+from pulsesift.signal.scratch import Workspace
 
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 """`map`, or a thread pool's."""
@@ -58,12 +59,12 @@ def _tile_stop(start: int, length: int) -> int:
 class Pyramid:
     """The cleaned data of one source at every level of a plan, advanced a segment at a time."""
 
-    def __init__(self, source: Source, plan: Plan, zapped: np.ndarray) -> None:
+    def __init__(
+        self, source: Source, plan: Plan, zapped: np.ndarray, memory: Workspace | None = None
+    ) -> None:
+        memory = memory or Workspace()
         self.plan = plan
-        self.rings = [
-            Ring(plan.observation, level, plan.capacity(level), slot)
-            for slot, level in enumerate(plan.levels)
-        ]
+        self.rings = [Ring(plan.observation, level, plan.capacity(level), memory) for level in plan.levels]
         self.masks = MaskLog()
         self.samples_read = 0
         self._source = source

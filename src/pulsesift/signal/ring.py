@@ -11,7 +11,7 @@ from pulsesift.kernel import kernel
 from pulsesift.observation import Observation
 from pulsesift.signal.bandpass import LANES
 from pulsesift.signal.plan import Level
-from pulsesift.signal.scratch import scratch
+from pulsesift.signal.scratch import Workspace
 from pulsesift.signal.simd import convert, load, prefetch, store
 
 QUANTA_PER_SIGMA = 4.0
@@ -44,12 +44,9 @@ class Strip:
 
 
 class Ring:
-    """A circular buffer. Sample `i` of the level is in column `i % capacity`.
+    """A circular buffer. Sample `i` of the level is in column `i % capacity`."""
 
-    It takes over the memory of the last ring that this thread made with the same `slot`.
-    """
-
-    def __init__(self, observation: Observation, level: Level, capacity: int, slot: int) -> None:
+    def __init__(self, observation: Observation, level: Level, capacity: int, memory: Workspace) -> None:
         self.observation = observation
         self.level = level
         self.capacity = capacity
@@ -58,10 +55,12 @@ class Ring:
         self.subband_size = subband_size(observation.nchan)
         rows = LANES * math.ceil(observation.nchan / LANES)
         # One more cache line a row keeps the rows from competing for the same cache sets.
-        self.samples = scratch(f"ring {slot}", (rows + 1, capacity + 64), np.int8)
+        self.samples = memory.array(f"ring {level.factor}", (rows + 1, capacity + 64), np.int8)
         """(channel, time), in the data's own channel order, then a row of zeros."""
         self.samples[-1] = 0
-        self.cells = scratch(f"cells {slot}", (3, math.ceil(rows / self.subband_size), capacity), np.float32)
+        self.cells = memory.array(
+            f"cells {level.factor}", (3, math.ceil(rows / self.subband_size), capacity), np.float32
+        )
         """(plane, sub-band, time): the factor that undoes the turning down of impulses, the fraction of
         channels with data, and the sub-band's series in units of its noise."""
 

@@ -1,4 +1,4 @@
-"""Working memory that each thread reuses, since fresh pages cost more than the work done in them."""
+"""Working memory that is reused, since fresh pages cost more than the work done in them."""
 
 import math
 import threading
@@ -7,25 +7,27 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 _CACHE_LINE = 64
-_buffers = threading.local()
 
 
-def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray:
-    """Like `np.empty`, starting on a cache line."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.empty(size + _CACHE_LINE, np.uint8)
-    skip = -raw.ctypes.data % _CACHE_LINE
-    return raw[skip : skip + size].view(dtype).reshape(shape)
+class Workspace:
+    """Named arrays whose memory is reused."""
+
+    def __init__(self) -> None:
+        self._buffers: dict[str, NDArray[np.uint8]] = {}
+
+    def array(self, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray:
+        """Uninitialised, starting on a cache line, and valid until the same name is next asked for."""
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        if len(self._buffers.get(name, ())) < size + _CACHE_LINE:
+            self._buffers.pop(name, None)
+            self._buffers[name] = np.empty(size + _CACHE_LINE, np.uint8)
+        skip = -self._buffers[name].ctypes.data % _CACHE_LINE
+        return self._buffers[name][skip : skip + size].view(dtype).reshape(shape)
 
 
-def scratch(name: str, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray:
-    """An uninitialised array, valid until this thread next asks for the same name."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    if len(getattr(_buffers, name, ())) <= size:
-        setattr(_buffers, name, aligned_empty((size + 1,), np.uint8))
-    return getattr(_buffers, name)[:size].view(dtype).reshape(shape)
+class _PerThread(threading.local, Workspace):
+    pass
 
 
-def release_scratch() -> None:
-    """Give back this thread's working memory."""
-    _buffers.__dict__.clear()
+scratch = _PerThread().array
+"""`Workspace.array` in a workspace that belongs to the calling thread."""

@@ -107,6 +107,13 @@ def finish_uncached_stores(typing: Any) -> Any:
 
 
 @intrinsic
+def holds_floats(typing: Any, array: Any) -> Any:
+    """Known when compiling, so that a branch on it costs nothing."""
+    is_float = isinstance(array.dtype, types.Float)
+    return types.boolean(array), lambda context, *_: context.get_constant(types.boolean, is_float)
+
+
+@intrinsic
 def prefetch(typing: Any, array: Any, offset: Any) -> Any:
     """Start fetching the cache line of one element. An offset outside the array is harmless."""
 

@@ -89,7 +89,7 @@ def _band_sigmas(ring: Ring, schedule: Schedule, start: int, count: int) -> NDAr
     """Noise of each band's series where it has the most channels, so that a gap never inflates S/N."""
     sweep = math.ceil(schedule.trial_dms.max() * ring.observation.unit_sweep_s / ring.level.tsamp_s)
     first, stop = max(start - sweep, ring.oldest), min(start + count, ring.written)
-    columns = np.linspace(min(first, stop - 1), stop - 1, 64).astype(np.intp) % ring.capacity
+    columns = np.arange(stop - 1, min(first, stop - 1) - 1, -_CELL) % ring.capacity
     live = ring.cells[LIVE][:, columns].max(axis=1).repeat(ring.subband_size)
     channels = np.concatenate([[0], np.cumsum(live)])[schedule.bands]
     return STORED_SIGMA * np.sqrt(np.maximum(channels[:, 1] - channels[:, 0], 4)) / schedule.band_scales

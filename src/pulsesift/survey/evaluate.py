@@ -1,11 +1,12 @@
 """Inject bursts, search, and count what comes back."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from pulsesift.bursts.candidate import Candidate
 from pulsesift.bursts.chain import find_bursts
 from pulsesift.bursts.evaluation import Evaluation, Population, is_same_sweep, score
 from pulsesift.bursts.settings import Settings
@@ -16,6 +17,7 @@ from pulsesift.progress import Progress
 from pulsesift.signal.pyramid import Mapper
 from pulsesift.simulate import Injected, Simulation, random_interference
 from pulsesift.simulate.randomness import new_seed
+from pulsesift.survey.search import search_stream
 
 _BURSTS_PER_SECOND = 1.0
 _TASK = "Injecting and searching"
@@ -62,11 +64,28 @@ def evaluate_simulated(
     return total
 
 
+def own_bursts(
+    streams: Sequence[Stream], settings: Settings, mapper: Mapper
+) -> tuple[dict[Stream, tuple[Candidate, ...]], list[InputError]]:
+    """What each stream gives with nothing injected, and why the others cannot be searched."""
+    own, errors = {}, []
+    for stream in streams:
+        try:
+            own[stream] = search_stream(stream, settings, mapper).bursts
+        except InputError as error:
+            errors.append(error)
+    return own, errors
+
+
 def evaluate_streams(
-    streams: Sequence[Stream], campaign: Campaign, settings: Settings, mapper: Mapper, progress: Progress
-) -> tuple[Evaluation, int]:
-    """Also gives how many candidates the streams have of their own, which do not count as false."""
-    own = {stream: find_bursts(stream, settings, mapper).bursts for stream in streams}
+    own: Mapping[Stream, Sequence[Candidate]],
+    campaign: Campaign,
+    settings: Settings,
+    mapper: Mapper,
+    progress: Progress,
+) -> Evaluation:
+    """Inject into each stream in turn. Its `own` candidates do not count as false."""
+    streams = list(own)
     rng, total = np.random.default_rng(campaign.seed), Evaluation()
     while (done := len(total.trials)) < campaign.count:
         stream = streams[total.searches % len(streams)]
@@ -79,4 +98,4 @@ def evaluate_streams(
         ]
         total += score(injected.tracks, new, observation)
         progress(_TASK, len(total.trials), campaign.count)
-    return total, sum(map(len, own.values()))
+    return total

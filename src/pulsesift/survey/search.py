@@ -1,7 +1,7 @@
 """Search many files: one stream at a time, so that a bad file spoils nothing else."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
@@ -19,7 +19,7 @@ from pulsesift.formats import Stream
 from pulsesift.progress import Progress
 from pulsesift.results.records import Pulse, SearchResult, StreamReport
 from pulsesift.signal.pyramid import Mapper
-from pulsesift.signal.scratch import release_scratch
+from pulsesift.signal.scratch import Workspace
 from pulsesift.survey.grouping import find_streams
 
 _MOST_DEFAULT_THREADS = 8
@@ -36,11 +36,8 @@ def thread_mapper(threads: int | None) -> Iterator[Mapper]:
     """A `map` over threads, whose working memory is given back at the end."""
     if threads is not None and threads < 1:
         raise InputError(f"the number of threads must be 1 or more, not {threads}")
-    try:
-        with ThreadPoolExecutor(threads or default_threads()) as pool:
-            yield pool.map
-    finally:
-        release_scratch()
+    with ThreadPoolExecutor(threads or default_threads()) as pool:
+        yield pool.map
 
 
 def search_paths(
@@ -60,15 +57,13 @@ def search_paths(
 
     with thread_mapper(threads) as mapper:
         load_model(settings.model)
+        memory = Workspace()
         for stream, start in zip(readings, starts, strict=False):
             files = tuple(file.path for file in stream.files)
             try:
-                findings = find_bursts(stream, settings, mapper, partial(show, start))
-                _check_usable(findings)
+                findings = search_stream(stream, settings, mapper, partial(show, start), memory)
             except InputError as error:
-                # A reader names the file that failed, which need not be the stream's first.
-                is_named = str(error).startswith(tuple(f"{file}:" for file in files))
-                errors.append(str(error) if is_named else f"{files[0]}: {error}")
+                errors.append(str(error))
                 continue
             bursts = _rank(
                 [*bursts, *(Pulse.of(found, stream) for found in findings.bursts)], settings.max_plots
@@ -90,9 +85,26 @@ def _readings(stream: Stream) -> list[Stream]:
     return [stream, flipped]
 
 
-def _check_usable(findings: Findings) -> None:
+def search_stream(
+    stream: Stream,
+    settings: Settings,
+    mapper: Mapper,
+    progress: Callable[[int], None] = lambda read: None,
+    memory: Workspace | None = None,
+) -> Findings:
+    """Whatever goes wrong becomes an `InputError` that names the file."""
+    name = stream.files[0].path
+    try:
+        findings = find_bursts(stream, settings, mapper, progress, memory=memory)
+    except InputError as error:
+        # A reader names the file that failed, which need not be the stream's first.
+        is_named = str(error).startswith(tuple(f"{file.path}:" for file in stream.files))
+        raise InputError(error if is_named else f"{name}: {error}") from error
+    except Exception as error:
+        raise InputError(f"{name}: the search failed with {error!r}") from error
     if all(np.unpackbits(mask.gaps, count=mask.count).all() for mask in findings.masks):
-        raise InputError("no usable data: every channel is constant, missing or zapped")
+        raise InputError(f"{name}: no usable data: every channel is constant, missing or zapped")
+    return findings
 
 
 def _remarks(stream: Stream, settings: Settings) -> Iterator[str]:
