@@ -15,8 +15,8 @@ def train(
     out: options.Out = Path("pulsesift-model"),
     set_ups: Annotated[
         int, typer.Option(min=2, help="Random telescope set-ups to simulate; each gives about 100 examples.")
-    ] = 2000,
-    epochs: Annotated[int, typer.Option(min=1, help="Passes over the examples.")] = 10,
+    ] = 2200,
+    epochs: Annotated[int, typer.Option(min=1, help="Passes over the examples.")] = 9,
     seed: options.Seed = 0,
     threads: options.Threads = None,
 ) -> None:
