@@ -18,7 +18,7 @@ LOW_SCORE = "the network's score is low"
 NOT_DISPERSION = "the mask does not follow the inverse-square law"
 FAINT = "S/N is below the limit"
 OUTSIDE_DM_RANGE = "DM is outside the range searched"
-_SUBBAND_PENALTY = 0.8
+_SUBBAND_PENALTY = 0.5
 """Noise has many more chances in a part of the band that was picked to suit it."""
 
 

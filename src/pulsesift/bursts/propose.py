@@ -14,7 +14,7 @@ from pulsesift.signal.ring import RESTORE, Ring
 from pulsesift.signal.schedule import BLOCK_SAMPLES, Schedule, build_schedule
 from pulsesift.signal.transform import LOOKAHEAD_SAMPLES, Peaks, find_peaks
 
-_BELOW_LIMIT = 0.9
+_BELOW_LIMIT = 1.2
 """Proposals start this far below the S/N limit, since the transform's coarse grid loses some S/N."""
 _SUBBAND_PENALTY = 0.3
 _OWN_SNR = 4.5

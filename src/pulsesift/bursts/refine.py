@@ -11,6 +11,7 @@ from pulsesift.bursts.band import Rows, rows_of
 from pulsesift.bursts.candidate import Measurement, Sweep
 from pulsesift.bursts.cutout import ring_for, sum_along
 from pulsesift.bursts.templates import best_band, best_boxcar, fit_gaussian, restore
+from pulsesift.dispersion import smearing_s
 from pulsesift.observation import Observation
 from pulsesift.signal.ring import Ring, Strip
 
@@ -46,6 +47,7 @@ def refine(rings: Sequence[Ring], guess: Sweep, snr_min: float) -> Measurement:
         image[band],
         strip.live[band],
         rows.unit_delays_s[band] / strip.tsamp_s,
+        _smearing_variances(sweep, rows.freqs_mhz[band], ring.observation) / strip.tsamp_s**2,
         (sweep.toa_s - strip.start_s) / strip.tsamp_s,
         sweep.dm - strip.dm,
         sweep.width_s / strip.tsamp_s,
@@ -64,6 +66,15 @@ def refine(rings: Sequence[Ring], guess: Sweep, snr_min: float) -> Measurement:
         dm_err,
         centre_err * strip.tsamp_s,
     )
+
+
+def _smearing_variances(
+    sweep: Sweep, freqs_mhz: NDArray[np.float64], observation: Observation
+) -> NDArray[np.float64]:
+    smeared_s = smearing_s(sweep.dm - observation.coherent_dm, freqs_mhz, observation.channel_width_mhz)
+    # A pulse narrower than its smearing was dedispersed coherently, whatever the header says.
+    is_smeared = smeared_s[len(smeared_s) // 2] < 2 * sweep.width_s
+    return is_smeared * smeared_s**2 / 12
 
 
 def _image(strip: Strip, sweep: Sweep, rows: Rows) -> NDArray[np.float32]:

@@ -18,7 +18,7 @@ LOWEST_SNR_MIN = 6.0
 class Settings:
     dm_min: float = 3.0
     dm_max: float = 3000.0
-    snr_min: float = 6.5
+    snr_min: float = 6.8
     zap_mhz: tuple[tuple[float, float], ...] = ()
     model: Path = SHIPPED_MODEL
     max_plots: int = 500

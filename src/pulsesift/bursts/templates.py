@@ -10,6 +10,7 @@ from pulsesift.kernel import kernel
 _BAND_SLACK = 6
 """Rows by which the band's edges may move in one round."""
 _FEWEST_ROWS = 3
+_FAINTNESS = 10.0
 _NEAR_WIDTHS = 2
 _SIGMAS_PER_BOXCAR = 2.8
 """The best boxcar for a Gaussian pulse is this many of its standard deviations wide."""
@@ -100,20 +101,25 @@ def best_band(
 
 @kernel
 def fit_gaussian(
-    image: NDArray, live: NDArray, slopes: NDArray, centre: float, dm: float, width: float
+    image: NDArray, live: NDArray, slopes: NDArray, smearing: NDArray, centre: float, dm: float, width: float
 ) -> tuple[float, float, float, float]:
-    """Least-squares (centre, DM, and their errors) of a Gaussian pulse at `centre + dm * slopes` samples."""
+    """Least-squares (centre, DM, and their errors) of a Gaussian pulse at `centre + dm * slopes` samples.
+
+    In each row the pulse is widened by `smearing`, a variance in squared samples.
+    """
     rows, count = image.shape
-    sigma = max(width / _SIGMAS_PER_BOXCAR, 0.5)
-    moments = np.zeros((rows, 6))
+    own_sigma = math.sqrt(max((width / _SIGMAS_PER_BOXCAR) ** 2 - smearing[rows // 2], 0.25))
+    moments, sigmas = np.zeros((rows, 6)), np.zeros(rows)
     centre_err = dm_err = math.nan
     for iteration in range(10):
         for row in range(rows):
             middle = centre + dm * slopes[row]
-            moments[row] = 0
+            sigma = sigmas[row] = math.sqrt(own_sigma**2 + smearing[row])
+            for moment in range(6):
+                moments[row, moment] = 0
             for i in range(max(0, int(middle - 4 * sigma)), min(count, int(middle + 4 * sigma) + 2)):
                 x = (i - middle) / sigma
-                shape = math.exp(-x * x / 2)
+                shape = math.exp(-x * x / 2) / sigma
                 moments[row, 0] += image[row, i] * shape
                 moments[row, 1] += live[row, i] * shape * shape
                 moments[row, 2] += image[row, i] * shape * x
@@ -136,8 +142,8 @@ def fit_gaussian(
         for row in range(rows):
             if moments[row, 1] > 0:
                 height = max(0.0, (1 - own) * power / norm + own * moments[row, 0] / moments[row, 1])
-                information = height * height * moments[row, 4] / sigma**2
-                force = height * (moments[row, 2] - height * moments[row, 3]) / sigma
+                information = height * height * moments[row, 4] / sigmas[row] ** 2
+                force = height * (moments[row, 2] - height * moments[row, 3]) / sigmas[row]
                 weight += information
                 lever += information * slopes[row]
                 lever_squared += information * slopes[row] ** 2
@@ -149,12 +155,15 @@ def fit_gaussian(
         spread = lever_squared - weight * pivot**2
         if not spread > 1e-9 * lever_squared:
             break
-        dm_err = 1 / math.sqrt(spread)
-        centre_err = math.sqrt(1 / weight + (pivot * dm_err) ** 2)
+        # At low S/N the peak is no parabola, and its curvature understates the error.
+        allowance = 1 + _FAINTNESS / max(energy, _FAINTNESS)
+        dm_err = allowance / math.sqrt(spread)
+        centre_err = allowance * math.sqrt(1 / weight + pivot**2 / spread)
+        sigma = sigmas[rows // 2]
         longest_step = 0.5 * sigma * math.sqrt(weight / spread)
         dm_step = min(max(0.8 * (torque - pivot * pull) / spread, -longest_step), longest_step)
         centre += min(max(0.8 * pull / weight, -0.5 * sigma), 0.5 * sigma) - pivot * dm_step
         dm += dm_step
         if iteration < 6:
-            sigma = max(sigma * math.exp(min(max(stretch / energy, -0.15), 0.15)), 0.5)
+            own_sigma = max(own_sigma * math.exp(min(max(stretch / energy, -0.15), 0.15)), 0.5)
     return centre, dm, centre_err, dm_err
