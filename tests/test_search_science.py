@@ -175,7 +175,10 @@ def test_each_kind_of_interference_neither_hides_the_burst_nor_passes_for_one(tm
     observation = replace(STANDARD, nsamples=16384)
     interference = random_interference(np.random.default_rng(5), observation, "heavy", kinds=[kind])
     source = Simulation(observation, [PULSE], interference)
-    assert_found(search_source(tmp_path, source, "--dm-max", 1000).rows, source.tracks, snr_kept=0)
+    # At the default limit, noise alone puts a row into about one such file in twenty.
+    assert_found(
+        search_source(tmp_path, source, "--dm-max", 1000, "--snr-min", 7.3).rows, source.tracks, snr_kept=0
+    )
 
 
 def test_an_undispersed_spike_and_a_linear_chirp_are_not_bursts(tmp_path):

@@ -1,4 +1,4 @@
-from pulsesift.cli import app
+from pulsesift.cli import run
 
 if __name__ == "__main__":
-    app(prog_name="pulsesift")
+    run()

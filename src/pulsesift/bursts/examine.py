@@ -13,12 +13,12 @@ from pulsesift.signal.ring import Ring
 
 Detector = Callable[[Sequence[Ring], Sequence[Sweep]], list[Instance]]
 """Gives one instance for each proposal."""
-MIN_SCORE = 0.5
+MIN_SCORE = 0.55
 LOW_SCORE = "the network's score is low"
 NOT_DISPERSION = "the mask does not follow the inverse-square law"
 FAINT = "S/N is below the limit"
 OUTSIDE_DM_RANGE = "DM is outside the range searched"
-_SUBBAND_PENALTY = 0.5
+_SUBBAND_PENALTY = 0.8
 """Noise has many more chances in a part of the band that was picked to suit it."""
 
 
@@ -27,7 +27,7 @@ def judge(
 ) -> list[Candidate]:
     candidates = []
     for proposal, instance in zip(proposals, detect(rings, proposals), strict=True):
-        candidate = _examine(rings, instance, settings)
+        candidate = _examine(rings, proposal, instance, settings)
         # Where refinement has wandered off, the detector's verdict was on something else.
         if not candidate.rejection and has_moved(proposal, candidate.sweep, rings[0].observation):
             (instance,) = detect(rings, [replace(candidate.sweep, first=proposal.first, stop=proposal.stop)])
@@ -38,7 +38,7 @@ def judge(
     return candidates
 
 
-def _examine(rings: Sequence[Ring], instance: Instance, settings: Settings) -> Candidate:
+def _examine(rings: Sequence[Ring], proposal: Sweep, instance: Instance, settings: Settings) -> Candidate:
     observation = rings[0].observation
     guess = instance.box
     if instance.score < MIN_SCORE:
@@ -49,6 +49,9 @@ def _examine(rings: Sequence[Ring], instance: Instance, settings: Settings) -> C
         if _breaks_the_law(fit):
             return Candidate(guess, instance, NOT_DISPERSION, fit.dm, fit.toa_s)
     measured = refine(rings, guess, settings.snr_min)
+    if measured.snr < min(proposal.snr, 2 * settings.snr_min) and guess != proposal:
+        # A faint pulse's mask can be too rough to lead back to it.
+        measured = max(measured, refine(rings, proposal, settings.snr_min), key=lambda fit: fit.snr)
     rejection = _rejection(measured, observation.nchan, settings)
     return Candidate(measured, instance, rejection, *((fit.dm, fit.toa_s) if fit else ()))
 

@@ -21,7 +21,7 @@ class Settings:
     snr_min: float = 6.8
     zap_mhz: tuple[tuple[float, float], ...] = ()
     model: Path = SHIPPED_MODEL
-    max_plots: int = 500
+    max_plots: int = 300
     """Pictures are kept for this many of the brightest bursts."""
 
     def __post_init__(self) -> None:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from pulsesift.kernel import kernel
 
-_BAND_SLACK = 6
+_BAND_SLACK = 12
 """Rows by which the band's edges may move in one round."""
 _FEWEST_ROWS = 3
 _FAINTNESS = 10.0

@@ -1,5 +1,7 @@
 """The `pulsesift` command. Commands import their machinery when they run, so that `--help` is quick."""
 
+import atexit
+import gc
 from collections.abc import Callable
 from typing import Annotated
 
@@ -20,6 +22,13 @@ def main(version: Annotated[bool, typer.Option("--version", help="Show the versi
     if version:
         typer.echo(f"pulsesift {__version__}")
         raise typer.Exit
+
+
+def run() -> None:
+    """The installed command. Numba's many long-lived objects make Python's cycle collector a real cost."""
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
+    app(prog_name="pulsesift")
 
 
 COMMANDS: tuple[Callable[..., None], ...] = (

@@ -49,16 +49,14 @@ def measure_bandpass(block: Block, run_means: NDArray[np.float32]) -> Bandpass:
     statistics = np.empty((6, nchan), np.float32)
     _clip_outliers(moments, ntime // RUN, statistics)
     mean, variance, spread, outliers, raw_spread, excursions = statistics
-    with np.errstate(invalid="ignore", divide="ignore"):
-        return Bandpass(
-            mean,
-            np.sqrt(variance),
-            RUN * spread / variance,
-            RUN * raw_spread / variance,
-            outliers,
-            excursions,
-            moments,
-        )
+    with np.errstate(all="ignore"):
+        sigma = np.sqrt(variance)
+        wild = sigma * (WILD_SIGMA / RUN)
+        if not (raw_spread * (ntime / RUN) < wild * wild)[sigma > 0].all():
+            # Averaging would bring corrupt values back within what the next stage believes.
+            run_means[np.abs(run_means - (mean * scale + block.offset)) > wild * np.abs(scale)] = np.nan
+        redness, raw_redness = RUN * spread / variance, RUN * raw_spread / variance
+    return Bandpass(mean, sigma, redness, raw_redness, outliers, excursions, moments)
 
 
 @kernel
@@ -108,7 +106,8 @@ def _clip_outliers(moments: NDArray, runs: int, statistics: NDArray) -> None:
         kept = spread = raw_squares = excursions = zero
         for attempt in range(5):
             if attempt == 1:
-                if total(where_below(kept, 0.95 * present, 1)) == 0:
+                moved = (level - start_level) * (level - start_level)
+                if total(where_below(kept, 0.95 * present, 1) + where_below(variance, moved, 1)) == 0:
                     break
                 level, variance, spread = start_level, start_variance, zero + FINITE
             reach = 14 * maximum(spread, variance * (1 / RUN))
@@ -128,7 +127,8 @@ def _clip_outliers(moments: NDArray, runs: int, statistics: NDArray) -> None:
                 squares = squares + where_below(square, limit, square)
                 noise = noise + where_below(square, limit, run_variance)
             shift = shift / kept
-            level, variance, spread = level + shift, noise / kept, squares / kept - shift * shift
+            # The margin keeps rounding from closing the limit after a wild value has forced a huge shift.
+            level, variance, spread = level + shift, noise / kept, squares / kept - 0.999 * shift * shift
         store(statistics, group * LANES, level)
         store(statistics, nchan + group * LANES, variance)
         store(statistics, 2 * nchan + group * LANES, spread)

@@ -107,7 +107,8 @@ def steady_part(series: NDArray[np.float32], counts: NDArray[np.float32]) -> NDA
     if (power := float(common @ common)) > 0:
         # Each sub-band has its own coupling, as far as the common part is strong enough to show it.
         steady = share * common
-        departure = ((series - steady) @ common / power)[:, None]
+        limit = 4 * np.maximum(spread, 1)[:, None]
+        departure = ((series - steady).clip(-limit, limit) @ common / power)[:, None]
         trust = max(0.0, 1 - 2 / max(float(np.mean(departure**2)) * power, 1e-9))
         steady += np.float32(trust) * departure * common * (counts > 0)
         series = series - steady
