@@ -253,7 +253,7 @@ def _store_samples(
                     _quantise(d, g3, load(dither, noise + 48, LANES), quantised, ones + 3 * stride + channel)
                     _quantise(c + d, g23, load(dither, noise + 32, LANES), quantised, twos + stride + channel)
                     _quantise(a + b + (c + d), g03, load(dither, noise, LANES), quantised, fours + channel)
-        first_row = np.intp(0)
+        first_row: Any = np.intp(0)  # A literal zero would compile `_transpose` twice.
         for level in range(len(rings)):
             _transpose(quantised, first_row, _BATCH >> level, rings[level], (start + batch) >> level)
             first_row += _BATCH >> level

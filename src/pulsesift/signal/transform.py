@@ -111,7 +111,7 @@ def _execute(
     series: NDArray,
 ) -> int:
     ridges = np.zeros((len(limits), count // _CELL + 1), np.intp) - 1
-    found = np.intp(0)
+    found: Any = np.intp(0)  # A literal zero would compile `_record` twice.
     for step in steps:
         target, origin = step.target, start + step.first
         length = _round_up(count + step.extra + BOXCAR_SAMPLES[-1])
