@@ -1,9 +1,11 @@
 """Run other single-pulse searches, where they are on the PATH, and read their candidates as sweeps."""
 
+import re
 import shutil
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,6 +32,9 @@ _TRANSIENTX_PLAN = "1 1 3.0 0.5 1164 0.1 0.1\n2 1 585.0 1.0 616 0.1 0.1\n"
 _PRESTO_PLAN = [(3 + 0.5 * first, 0.5, 97, 4) for first in range(0, 1164, 97)]
 _PRESTO_PLAN += [(585 + first, 1.0, 88, 8) for first in range(0, 616, 88)]
 """(lowest DM, step, trials, downsampling): the trials and resolution of TransientX's plan."""
+_PRESTO_CHUNK, _PRESTO_BLOCK = 8000, 1000
+"""Samples that single_pulse_search.py searches, and detrends, at a time."""
+_STDERR_LINES = 10
 
 
 def has_transientx():
@@ -41,7 +46,18 @@ def has_presto():
 
 
 def _run(command, folder):
-    subprocess.run(list(map(str, command)), cwd=folder, check=True, capture_output=True)
+    done = subprocess.run(list(map(str, command)), cwd=folder, capture_output=True, check=False)
+    if done.returncode:
+        tail = done.stderr.decode(errors="replace").splitlines()[-_STDERR_LINES:]
+        raise RuntimeError("\n".join([f"{command[0]} failed", *tail]))
+
+
+def _timed(commands, folder):
+    """Seconds to run the commands, `THREADS` at a time."""
+    start = time.perf_counter()
+    with ThreadPoolExecutor(THREADS) as pool:
+        list(pool.map(lambda command: _run(command, folder), commands))
+    return time.perf_counter() - start
 
 
 def _candidate(toa_s, dm, width_s, snr, nchan):
@@ -70,26 +86,62 @@ def transientx(path):
     ], seconds
 
 
+def _extend_filterbank(path, extended, header):
+    """Copy the file and append its mirror image, in which no burst follows the dispersion law.
+
+    prepsubband works in blocks as long as the sweep, and drops the last one or two of its input.
+    """
+    shutil.copyfile(path, extended)
+    size = header.nsamples * header.nchan * header.nbits // 8
+    spectra = np.memmap(path, np.uint8, "r")[-size:].reshape(header.nsamples, -1)
+    with extended.open("ab") as file:
+        file.writelines(spectra[::-1])
+
+
+def _extend_series(path):
+    """Mirror a time series up to whole chunks, and return the number of samples it had.
+
+    single_pulse_search.py skips a partial chunk and prepsubband's own padding, and fails on a lone chunk.
+    """
+    series = np.fromfile(path, np.float32)
+    size = max(_PRESTO_CHUNK * -(-len(series) // _PRESTO_CHUNK), _PRESTO_CHUNK + _PRESTO_BLOCK)
+    np.pad(series, (0, size - len(series)), "symmetric").tofile(path)
+    info = path.with_suffix(".inf")
+    info.write_text(re.sub(r"(Number of bins in the time series *= *)\d+", rf"\g<1>{size}", info.read_text()))
+    return len(series)
+
+
+def _prepsubband(path, header, low, step, trials, factor):
+    """The command for one row of the plan. It stops at the last sweep that lies wholly in the data."""
+    samples = int((header.duration_s - low * header.unit_sweep_s) / (factor * header.tsamp_s))
+    grid = ["-lodm", low, "-dmstep", step, "-numdms", trials, "-downsamp", factor, "-numout", samples]
+    # No -zerodm: it acts before the mask, so it spreads masked interference over the clean channels.
+    common = ["-nobary", "-mask", "x_rfifind.mask", "-nsub", 256]
+    return ["prepsubband", *common, *grid, "-o", f"x{factor}", path]
+
+
 def presto(path):
-    """(candidates, seconds). PRESTO lists every trial DM, so events within 50 ms and 50 in DM are grouped."""
+    """(candidates, seconds). PRESTO lists every trial DM, so events within 50 ms and 50 in DM are grouped.
+
+    The padding that lets it search a short file to the end is not timed.
+    """
     header = open_file(path).observation
     events = []
     with tempfile.TemporaryDirectory() as folder:
-        start = time.perf_counter()
-        _run(["rfifind", "-ncpus", THREADS, "-time", 0.5, "-o", "x", path], folder)
-        for low, step, trials, factor in _PRESTO_PLAN:
-            grid = ["-lodm", low, "-dmstep", step, "-numdms", trials, "-downsamp", factor]
-            # It searches whole chunks of 8000 samples only, so the series are padded to that.
-            padded = ["-numout", 8000 * -(-header.nsamples // (8000 * factor))]
-            common = ["-ncpus", THREADS, "-nobary", "-zerodm", "-mask", "x_rfifind.mask", "-nsub", 256]
-            _run(["prepsubband", *common, *grid, *padded, "-o", f"x{factor}", path], folder)
-        _run(["single_pulse_search.py", "-t", 7, "-m", 0.1, "-b", "-p", *Path(folder).glob("*.dat")], folder)
-        seconds = time.perf_counter() - start
-        for table in Path(folder).glob("*.singlepulse"):
-            rows = [line.split() for line in table.read_text().splitlines()[1:]]
-            tsamp_s = int(table.name[1]) * header.tsamp_s
+        extended = Path(folder, "extended.fil")
+        _extend_filterbank(path, extended, header)
+        seconds = _timed([["rfifind", "-ncpus", THREADS, "-time", 0.5, "-o", "x", path]], folder)
+        seconds += _timed([_prepsubband(extended, header, *row) for row in _PRESTO_PLAN], folder)
+        lengths = {series: _extend_series(series) for series in sorted(Path(folder).glob("*.dat"))}
+        search = ["single_pulse_search.py", "-t", 7, "-m", 0.1, "-b", "-p"]
+        seconds += _timed([search + list(lengths)[first::THREADS] for first in range(THREADS)], folder)
+        for series, length in lengths.items():
+            rows = [line.split() for line in series.with_suffix(".singlepulse").read_text().splitlines()[1:]]
+            tsamp_s = int(series.name[1]) * header.tsamp_s
             events += [
-                (float(snr), float(dm), float(toa), int(width) * tsamp_s) for dm, snr, toa, _, width in rows
+                (float(snr), float(dm), float(toa), int(width) * tsamp_s)
+                for dm, snr, toa, sample, width in rows
+                if int(sample) < length
             ]
     remaining = np.array(sorted(events, reverse=True)).reshape(-1, 4)
     candidates = []
