@@ -62,7 +62,7 @@ def _timed(commands, folder):
 
 def _candidate(toa_s, dm, width_s, snr, nchan):
     sweep = Sweep(toa_s, dm * _DM_SCALE, width_s, 0, nchan, snr)
-    return Candidate(sweep, Instance(1.0, sweep, np.empty(0), np.empty(0), 0.0, 0.0), "")
+    return Candidate(sweep, Instance(1.0, sweep), "")
 
 
 def transientx(path):

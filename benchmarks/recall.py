@@ -25,23 +25,17 @@ from pulsesift.survey.search import thread_mapper
 POPULATION = Population(snrs=(8, 10, 8, 12, 7, 15, 8, 20, 10, 6, 40, 8))
 
 
-def unsegmented(proposal, confidence):
-    return Instance(confidence, proposal, np.empty(0), np.empty(0), 0.0, 0.0)
-
-
 def variants(settings):
     """Detectors by name: the real one, and two with parts taken away."""
     network = sweep_detector(settings)
 
     def score_only(rings, proposals):
-        return [
-            unsegmented(p, seen.score) for p, seen in zip(proposals, network(rings, proposals), strict=True)
-        ]
+        return [Instance(seen.score, p) for p, seen in zip(proposals, network(rings, proposals), strict=True)]
 
     return {
         "pulsesift": network,
         "without masks and IMPIC": score_only,
-        "S/N cut in place of the network": lambda rings, proposals: [unsegmented(p, 1.0) for p in proposals],
+        "S/N cut in place of the network": lambda rings, proposals: [Instance(1.0, p) for p in proposals],
     }
 
 

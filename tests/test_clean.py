@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pulsesift.signal.interference import impulse_gains
+from pulsesift.signal.gains import impulse_gains
 from pulsesift.signal.plan import plan_search
 from pulsesift.signal.pyramid import Pyramid
 from pulsesift.signal.ring import STORED_SIGMA

@@ -12,7 +12,7 @@ from pulsesift.observation import Observation
 
 @dataclass(frozen=True)
 class Rows:
-    """An even division of the channels. With more rows than channels, some are empty."""
+    """An even division of a range of channels. With more rows than channels, some are empty."""
 
     edges: NDArray[np.intp]
     freqs_mhz: NDArray[np.float64]
@@ -23,19 +23,24 @@ class Rows:
 
     def between(self, first: int, stop: int) -> slice:
         """The rows nearest to a range of channels; never empty."""
-        scale = (len(self.edges) - 1) / self.edges[-1]
-        start = min(round(first * scale), len(self.edges) - 2)
-        return slice(start, max(round(stop * scale), start + 1))
+        count, lowest = len(self.edges) - 1, int(self.edges[0])
+        scale = count / (int(self.edges[-1]) - lowest)
+        start = min(round((first - lowest) * scale), count - 1)
+        return slice(start, max(round((stop - lowest) * scale), start + 1))
 
 
-@functools.lru_cache(maxsize=16)
-def rows_of(observation: Observation, count: int) -> Rows:
-    edges = (np.arange(count + 1) * observation.nchan + count // 2) // count
+@functools.lru_cache(maxsize=128)
+def rows_of(observation: Observation, count: int, first: int = 0, stop: int | None = None) -> Rows:
+    """`count` rows from channel `first` to `stop`, by default over the whole band."""
+    edges = first + (np.arange(count + 1) * ((stop or observation.nchan) - first) + count // 2) // count
     ranks = np.arange(observation.nchan)
-    freqs, delays = np.sort(observation.freqs_mhz)[::-1], np.sort(observation.unit_delays_s)
+    freqs, delays = (
+        values[observation.channels_at(ranks)]
+        for values in (observation.freqs_mhz, observation.unit_delays_s)
+    )
     middles = (edges[1:] + edges[:-1] - 1) / 2
     edge_freqs = np.interp(edges - 0.5, ranks, freqs)
-    edge_freqs[[0, -1]] += np.array([0.5, -0.5]) * observation.channel_width_mhz
+    edge_freqs += observation.channel_width_mhz / 2 * ((edges == 0) - 1.0 * (edges == observation.nchan))
     return Rows(
         edges,
         np.interp(middles, ranks, freqs),

@@ -1,6 +1,6 @@
 """The records that pass between the stages of the single-pulse chain."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,11 +32,13 @@ class Instance:
 
     score: float
     box: Sweep
-    times_s: NDArray[np.float64]
+    times_s: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
     """With `freqs_mhz`, the centres of the mask's pixels."""
-    freqs_mhz: NDArray[np.float64]
-    pixel_s: float
-    mask_area: float
+    freqs_mhz: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
+    pixel_s: float = 0.0
+    pixel_mhz: float = 0.0
+    """Height of the tallest row."""
+    mask_area: float = 0.0
     """In seconds times MHz."""
 
 

@@ -9,11 +9,14 @@ from pulsesift.bursts.impic import SweepFit, impic
 from pulsesift.bursts.refine import has_moved, refine
 from pulsesift.bursts.settings import Settings
 from pulsesift.errors import InputError
+from pulsesift.observation import Observation
 from pulsesift.signal.ring import Ring
 
 Detector = Callable[[Sequence[Ring], Sequence[Sweep]], list[Instance]]
 """Gives one instance for each proposal."""
 MIN_SCORE = 0.55
+_WORTH_REFINING, _CERTAIN = 0.2, 0.9
+"""Between these scores, the verdict waits for a second look at the refined sweep."""
 LOW_SCORE = "the network's score is low"
 NOT_DISPERSION = "the mask does not follow the inverse-square law"
 FAINT = "S/N is below the limit"
@@ -25,35 +28,51 @@ _SUBBAND_PENALTY = 0.8
 def judge(
     rings: Sequence[Ring], detect: Detector, settings: Settings, proposals: Sequence[Sweep]
 ) -> list[Candidate]:
-    candidates = []
-    for proposal, instance in zip(proposals, detect(rings, proposals), strict=True):
-        candidate = _examine(rings, proposal, instance, settings)
-        # Where refinement has wandered off, the detector's verdict was on something else.
-        if not candidate.rejection and has_moved(proposal, candidate.sweep, rings[0].observation):
-            (instance,) = detect(rings, [replace(candidate.sweep, first=proposal.first, stop=proposal.stop)])
-            candidate = replace(
-                candidate, instance=instance, rejection=LOW_SCORE if instance.score < MIN_SCORE else ""
-            )
-        candidates.append(candidate)
+    observation = rings[0].observation
+    instances = detect(rings, proposals)
+    candidates = [_examine(rings, *pair, settings) for pair in zip(proposals, instances, strict=True)]
+    unsure = [
+        index
+        for index, (proposal, candidate) in enumerate(zip(proposals, candidates, strict=True))
+        if not candidate.rejection and not _is_settled(proposal, candidate, observation)
+    ]
+    if unsure:
+        for index, instance in zip(unsure, detect(rings, [candidates[i].sweep for i in unsure]), strict=True):
+            verdict = _verdict(instance, MIN_SCORE, observation.top_mhz)[0]
+            candidates[index] = replace(candidates[index], instance=instance, rejection=verdict)
     return candidates
+
+
+def _is_settled(proposal: Sweep, candidate: Candidate, observation: Observation) -> bool:
+    """Whether the first look was sure, and was at the very thing that has been measured."""
+    measured = candidate.sweep
+    is_same_band = 0.7 < (measured.stop - measured.first) / (proposal.stop - proposal.first) < 1.5
+    return (
+        candidate.instance.score >= _CERTAIN
+        and is_same_band
+        and not has_moved(proposal, measured, observation)
+    )
 
 
 def _examine(rings: Sequence[Ring], proposal: Sweep, instance: Instance, settings: Settings) -> Candidate:
     observation = rings[0].observation
-    guess = instance.box
-    if instance.score < MIN_SCORE:
-        return Candidate(guess, instance, LOW_SCORE)
-    fit = _infer(instance, observation.top_mhz)
-    if fit is not None:
-        guess = replace(guess, dm=fit.dm, toa_s=fit.toa_s)
-        if _breaks_the_law(fit):
-            return Candidate(guess, instance, NOT_DISPERSION, fit.dm, fit.toa_s)
-    measured = refine(rings, guess, settings.snr_min)
-    if measured.snr < min(proposal.snr, 2 * settings.snr_min) and guess != proposal:
-        # A faint pulse's mask can be too rough to lead back to it.
-        measured = max(measured, refine(rings, proposal, settings.snr_min), key=lambda fit: fit.snr)
-    rejection = _rejection(measured, observation.nchan, settings)
-    return Candidate(measured, instance, rejection, *((fit.dm, fit.toa_s) if fit else ()))
+    rejection, fit = _verdict(instance, _WORTH_REFINING, observation.top_mhz)
+    sweep = replace(instance.box, dm=fit.dm, toa_s=fit.toa_s) if fit else instance.box
+    if not rejection:
+        measured = refine(rings, sweep, settings.snr_min)
+        if measured.snr < min(proposal.snr, 2 * settings.snr_min) and sweep != proposal:
+            # A faint pulse's mask can be too rough to lead back to it.
+            measured = max(measured, refine(rings, proposal, settings.snr_min), key=lambda fit: fit.snr)
+        sweep, rejection = measured, _rejection(measured, observation.nchan, settings)
+    return Candidate(sweep, instance, rejection, *((fit.dm, fit.toa_s) if fit else ()))
+
+
+def _verdict(instance: Instance, min_score: float, reference_mhz: float) -> tuple[str, SweepFit | None]:
+    """Why the detector's instance is no burst, if so, and IMPIC's fit to its mask."""
+    if instance.score < min_score:
+        return LOW_SCORE, None
+    fit = _infer(instance, reference_mhz)
+    return NOT_DISPERSION if fit and _breaks_the_law(fit) else "", fit
 
 
 def _infer(instance: Instance, reference_mhz: float) -> SweepFit | None:

@@ -15,7 +15,7 @@ from pulsesift.errors import InputError
 
 BOX_SAMPLES = 4
 """The box is (centre, log width, first row, stop row): times in this many columns from the middle of the
-cut-out, rows as fractions of the band."""
+cut-out, rows as fractions of its height."""
 
 
 @functools.lru_cache(maxsize=4)
@@ -48,20 +48,24 @@ def segment(model: Path, cutouts: Sequence[Cutout]) -> list[Instance]:
 def _instance(cutout: Cutout, logit: float, box: NDArray, mask_logits: NDArray) -> Instance:
     centre, log_width, first, stop = box.tolist()
     rows, proposal = cutout.rows, cutout.proposal
-    nchan = int(rows.edges[-1])
-    first_channel = min(max(round(first * nchan), 0), nchan - 1)
+    lowest, count = int(rows.edges[0]), int(rows.edges[-1] - rows.edges[0])
+    first_channel = min(max(round(first * count), 0), count - 1)
     sweep = Sweep(
         proposal.toa_s + centre * BOX_SAMPLES * cutout.pixel_s,
         proposal.dm,
         math.exp(min(max(log_width, -2), 2.5)) * BOX_SAMPLES * cutout.pixel_s,
-        first_channel,
-        min(max(round(stop * nchan), first_channel + 1), nchan),
+        lowest + first_channel,
+        lowest + min(max(round(stop * count), first_channel + 1), count),
         proposal.snr,
     )
     row, column = np.nonzero(mask_logits > 0)
-    times = cutout.pixel_times_s()[row, column]
-    pixel_mhz = float(rows.edge_freqs_mhz[0] - rows.edge_freqs_mhz[-1]) / ROWS
-    score = 1 / (1 + math.exp(-max(float(logit), -50)))
+    heights_mhz = rows.edge_freqs_mhz[:-1] - rows.edge_freqs_mhz[1:]
     return Instance(
-        score, sweep, times, rows.freqs_mhz[row], cutout.pixel_s, len(row) * cutout.pixel_s * pixel_mhz
+        1 / (1 + math.exp(-max(float(logit), -50))),
+        sweep,
+        cutout.pixel_times_s()[row, column],
+        rows.freqs_mhz[row],
+        cutout.pixel_s,
+        float(heights_mhz.max()),
+        float(heights_mhz[row].sum()) * cutout.pixel_s,
     )

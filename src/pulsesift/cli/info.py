@@ -65,11 +65,7 @@ def _plan(plan: Plan) -> Iterator[str]:
         if level.dm_range:
             sample_ms = 1e3 * level.tsamp_s
             widths = f"{sample_ms:.3g} to {max(BOXCAR_SAMPLES) * sample_ms:.4g}"
-            parts = [
-                f"{name} to DM {dms[1]:.4g}"
-                for name, dms in zip(("1/2 and 1/4", "1/8"), level.subband_dm_ranges, strict=True)
-                if dms
-            ]
+            parts = f"to DM {level.subband_dm_range[1]:.4g}" if level.subband_dm_range else ""
             trials = level.trial_count(float(plan.observation.unit_delays_s.std()))
             dms = f"{level.dm_range[0]:9.4g} {level.dm_range[1]:9.4g} {trials:7d}"
-            yield f"  {sample_ms:14.4g} {dms} {widths:>18}  {', '.join(parts)}".rstrip()
+            yield f"  {sample_ms:14.4g} {dms} {widths:>18}  {parts}".rstrip()

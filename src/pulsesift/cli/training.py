@@ -17,6 +17,9 @@ def train(
         int, typer.Option(min=2, help="Random telescope set-ups to simulate; each gives about 100 examples.")
     ] = 2200,
     epochs: Annotated[int, typer.Option(min=1, help="Passes over the examples.")] = 9,
+    bfloat16: Annotated[
+        bool, typer.Option(help="Train in bfloat16: faster on processors that have it, far slower on others.")
+    ] = False,
     seed: options.Seed = 0,
     threads: options.Threads = None,
 ) -> None:
@@ -28,7 +31,7 @@ def train(
 
     with progress_display() as progress:
         result = training.train(
-            out, training.Recipe(seed, set_ups, epochs), threads or default_threads(), progress
+            out, training.Recipe(seed, set_ups, epochs, bfloat16), threads or default_threads(), progress
         )
     typer.echo(
         f"On {result.examples} held-out simulated proposals: {result.recall:.1%} of bursts accepted, "

@@ -7,9 +7,7 @@ import matplotlib
 import numpy as np
 from numpy.typing import NDArray
 
-from pulsesift.bursts.band import rows_of
 from pulsesift.bursts.candidate import Image
-from pulsesift.bursts.cutout import ROWS
 from pulsesift.dispersion import delay_s
 from pulsesift.results.records import Pulse
 from pulsesift.results.sheet import cells_at
@@ -100,10 +98,7 @@ def peak_along(image: Image, pulse: Pulse, dm: float) -> float:
 def mask_outline(pulse: Pulse, times_s: NDArray, freqs_mhz: NDArray) -> NDArray[np.bool_]:
     """(row, column) of a panel: a line around the mask, set off from it so that the pulse stays in view."""
     instance, observation = pulse.candidate.instance, pulse.observation
-    row_edges = rows_of(observation, min(ROWS, observation.nchan)).edge_freqs_mhz
-    row, pixel = np.nonzero(
-        cells_at(row_edges, freqs_mhz)[:, None] == cells_at(row_edges, instance.freqs_mhz)
-    )
+    row, pixel = np.nonzero(np.abs(freqs_mhz[:, None] - instance.freqs_mhz) <= instance.pixel_mhz / 2)
     # A pixel of the mask was cut along the sweep, so it slants across its row.
     lags_s = delay_s(instance.box.dm, freqs_mhz[row], observation.top_mhz)
     lags_s -= delay_s(instance.box.dm, instance.freqs_mhz[pixel], observation.top_mhz)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from pulsesift.kernel import inlined, kernel
 from pulsesift.observation import Observation
 from pulsesift.signal.bandpass import LANES, RUN, WILD_SIGMA, Bandpass
+from pulsesift.signal.interference import middle
 from pulsesift.signal.simd import load, splat, total, where_below
 
 _NARROW_SHARE = 0.09
@@ -20,15 +21,22 @@ _LASTING_RUNS, _UNEVEN = 20, 0.1
 
 def find_packets(
     bandpass: Bandpass, weights: NDArray[np.float32], runs: int, size: int, observation: Observation
-) -> NDArray[np.bool_]:
-    """(sub-band, run): where to blank, given sub-bands of `size` channels and their normalising weights."""
+) -> tuple[NDArray[np.bool_], NDArray[np.float32]]:
+    """Where to blank, and the variance between the channels' means beyond that of noise; both (sub-band, run).
+
+    Sub-bands have `size` channels, which `weights` normalise.
+    """
     narrow_mhz = _NARROW_FRACTION * (observation.top_mhz + observation.bottom_mhz) / 2
     tallest = int(min(_NARROW_SHARE * observation.nchan, narrow_mhz / observation.channel_width_mhz) / size)
-    excess = _excess_power(bandpass.run_moments, weights, runs, size)
+    excess, uneven = _excess_power(bandpass.run_moments, weights, runs, size)
     # Slow changes that all channels share are for the removal of drift.
-    typical = max(float(np.sort(excess[:, ::7], axis=None)[excess[:, ::7].size // 2]), 0)
+    typical = max(float(middle(excess[:, ::7].ravel())), 0)
     significance = (excess - typical) / ((1 + typical) * np.float32(math.sqrt(2 / size)))
-    return _narrow_patches(significance, excess, tallest, bandpass.run_moments, weights, size)
+    # Strong hum counts in each channel's noise, and then the usual excess is negative.
+    usual = float(middle(uneven[:, ::7].ravel()))
+    usual = max(usual, -0.99) if abs(usual) > 0.2 else 0
+    packets = _narrow_patches(significance, excess, tallest, bandpass.run_moments, weights, size)
+    return packets, (uneven - usual) / (1 + usual)
 
 
 @inlined
@@ -41,16 +49,24 @@ def _deviations(moments: NDArray, weights: NDArray, channel: int, run: int):  # 
 
 @kernel
 def _excess_power(moments: NDArray, weights: NDArray, runs: int, size: int) -> NDArray:
-    """(sub-band, run): the variance of the run's means above that of noise, in units of it."""
+    """(2, sub-band, run): the power of the channels' means over a run above that of noise, in units of it.
+
+    The second plane leaves out what the channels share.
+    """
     nchan = weights.shape[1]
-    excess = np.empty(((nchan + size - 1) // size, runs), np.float32)
-    for band in range(len(excess)):
+    excess = np.empty((2, (nchan + size - 1) // size, runs), np.float32)
+    for band in range(excess.shape[1]):
+        channels = range(band * size, min((band + 1) * size, nchan), LANES)
+        kept = 0.0
+        for channel in channels:
+            kept += total(load(weights, 2 * nchan + channel, LANES))
         for run in range(runs):
-            power = splat(0, np.float32, LANES)
-            for channel in range(band * size, min((band + 1) * size, nchan), LANES):
+            power = level = splat(0, np.float32, LANES)
+            for channel in channels:
                 value = _deviations(moments, weights, channel, run)
-                power = power + (value * value * RUN - load(weights, 2 * nchan + channel, LANES))
-            excess[band, run] = total(power) / size
+                power, level = power + value * value, level + value
+            excess[0, band, run] = (total(power) * RUN - kept) / size
+            excess[1, band, run] = excess[0, band, run] - total(level) ** 2 * RUN / max(kept, 1) / size
     return excess
 
 

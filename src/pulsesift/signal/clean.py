@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pulsesift.kernel import inlined, kernel
 from pulsesift.observation import Block
-from pulsesift.signal import interference
+from pulsesift.signal import gains, interference
 from pulsesift.signal.bandpass import LANES, RUN, WILD_SIGMA, measure_bandpass
 from pulsesift.signal.blanking import find_packets
 from pulsesift.signal.mask_log import TileMask
@@ -35,9 +35,7 @@ from pulsesift.signal.simd import (
 _BATCH = 256
 """Samples cleaned between transpositions: one cache line at the stage's coarsest level."""
 _HALF = LANES // 2
-_IMPULSE_SIGMA = 4.0
-_SURVIVING_SNR = 20.0
-"""A pulse that is turned down in every sub-band still keeps about this S/N."""
+_DIP_SIGMA = 3.0
 _DITHER_OFFSETS = 1021
 
 
@@ -85,7 +83,7 @@ def clean_tile(
     by_time = np.empty((2, ntime, subbands), np.float32)
     _subband_sums(block.samples, weights, size, *by_time)
     sums, counts = np.ascontiguousarray(by_time.transpose(0, 2, 1))
-    packets = find_packets(bandpass, weights, ntime // RUN, size, rings[0].observation)
+    packets, unevenness = find_packets(bandpass, weights, ntime // RUN, size, rings[0].observation)
     sums.reshape(subbands, -1, RUN)[packets] = counts.reshape(subbands, -1, RUN)[packets] = 0
     is_open = (counts > 0).astype(np.float32)
     root = np.sqrt(np.maximum(counts, 1))
@@ -98,29 +96,36 @@ def clean_tile(
     series -= steady
     noise = interference.excess_noise(series[active, :count], len(rings))
 
-    limit = max(_IMPULSE_SIGMA, _SURVIVING_SNR / math.sqrt(max(1, active.sum())))
-    channels = np.minimum(size, rings[0].observation.nchan - size * np.arange(subbands, dtype=np.float32))
+    nchan = rings[0].observation.nchan
+    limit = gains.impulse_limit(int(active.sum()))
+    channels = np.minimum(size, nchan - size * np.arange(subbands, dtype=np.float32))
     live = counts / channels[:, None]
-    gains = []
+    ceiling = gains.patch_gains(unevenness, size, nchan)
+    factors = []
     for level, ring in enumerate(rings):
         if level:
             series = interference.halve(series)
             live = (live[:, ::2] + live[:, 1::2]) * np.float32(0.5)
             is_open = np.maximum(is_open[:, ::2], is_open[:, 1::2])
         significance = series / noise[level]
-        gain = interference.impulse_gains(significance, limit)
+        gain = gains.impulse_gains(significance, limit)
         if level == 0:
-            impulses = np.packbits((np.packbits(gain < 1, axis=1) > 0) | packets, axis=1)
-        _store_cells(ring.cells, start >> level, gain, live, significance)
-        gains.append(gain * is_open * np.float32(QUANTA_PER_SIGMA / noise[level] / math.sqrt(1 << level)))
+            is_hit = np.packbits(gain < 1, axis=1) > 0
+            impulses = np.packbits(is_hit | (ceiling < 1) | packets, axis=1)
+            plateaus = gains.plateau_gains(is_hit[active])
+        gain = np.minimum(gain, ceiling.repeat(RUN >> level, axis=1)) * plateaus.repeat(RUN >> level)
+        weight = gains.subband_weights(significance, gain)
+        _store_cells(ring.cells, start >> level, gain, live * weight, significance)
+        scale = np.float32(QUANTA_PER_SIGMA / noise[level] / math.sqrt(1 << level))
+        factors.append(gain * is_open * (weight * scale))
 
     quantised = scratch("quantised", (2 * _BATCH, len(usable) + 64), np.int8)
     targets = tuple(ring.samples for ring in rings)
     dither = _dither(len(usable))
     _store_samples(
-        block.samples, weights, size, steady / root, tuple(gains), dither, quantised, targets, start
+        block.samples, weights, size, steady / root, tuple(factors), dither, quantised, targets, start
     )
-    masked = np.packbits(~usable[: rings[0].observation.nchan])
+    masked = np.packbits(~usable[:nchan])
     gaps = np.packbits(~counts[:, :count].any(axis=0))
     return TileMask(rings[0].level.factor, start, count, masked, impulses, gaps)
 
@@ -181,7 +186,7 @@ def _store_cells(cells: NDArray, start: int, gains: NDArray, live: NDArray, seri
             source, target = subband * count + i, subband * capacity + (start + i) % capacity
             value = load(series, source, LANES)
             # Dips are never a pulse, so they stay turned down.
-            restore = 1 + where_below(minimum(value, 0), 1e-30, 1 / load(gains, source, LANES) - 1)
+            restore = 1 + where_below(minimum(value, 0), _DIP_SIGMA, 1 / load(gains, source, LANES) - 1)
             store(cells, RESTORE * plane + target, restore)
             store(cells, LIVE * plane + target, load(live, source, LANES))
             store(cells, SERIES * plane + target, value)

@@ -1,7 +1,6 @@
-"""What to remove from a tile: bad channels, steady hum and drift, and impulses.
+"""What to remove from a tile: bad channels, and steady hum and drift.
 
-The last two are judged on sub-band series: (sub-band, time) arrays with unit noise. Impulses are turned down,
-never cut out, because a bright pulse looks just like one until it has been dedispersed.
+The latter are judged on sub-band series: (sub-band, time) arrays with unit noise.
 """
 
 import math
@@ -10,13 +9,13 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from pulsesift.kernel import inlined, kernel
+from pulsesift.kernel import kernel
 from pulsesift.signal.bandpass import LANES, RUN, Bandpass
 from pulsesift.signal.simd import load, splat, total, where_below
 
 _LOUD_CHANNEL = 2.0
 """A channel with more than twice its neighbours' noise lowers the S/N of a sum that includes it."""
-_IMPULSE_SCALES = 4
+_FAINTEST_NOISE = 0.02
 _SLOW = 16
 _OUTLIER_VARIANCES = 10
 _SHORTEST_STEP = 32
@@ -38,17 +37,17 @@ def usable_channels(bandpass: Bandpass, scale: NDArray[np.float32], ntime: int) 
     excursions, runs = bandpass.excursions[usable], ntime / RUN
     tolerance = 1 + 6 * math.sqrt(2 / runs)
     usable[usable] = (
-        (redness <= tolerance * max(1.0, float(_middle(redness))))
-        & (outliers <= _middle(outliers) + 0.2 + 2 / runs)
-        & (noise[usable] <= _LOUD_CHANNEL * _local_level(noise[usable], len(redness) // 64, 6, _middle))
-        & (excursions <= 2 + 2 * _middle(excursions))
+        (redness <= tolerance * max(1.0, float(middle(redness))))
+        & (outliers <= middle(outliers) + 0.2 + 2 / runs)
+        & (noise[usable] <= _LOUD_CHANNEL * _local_level(noise[usable], len(redness) // 64, 6, middle))
+        & (excursions <= 2 + 2 * middle(excursions))
         # However bright a pulse is, it disturbs a channel's neighbours as well.
         & (raw_redness <= tolerance * np.maximum(1, _local_level(raw_redness, LANES, 1, _highest)))
     )
     return usable
 
 
-def _middle(values: NDArray[np.float32]) -> NDArray[np.float32]:
+def middle(values: NDArray[np.float32]) -> NDArray[np.float32]:
     """The upper median along the last axis, at a fraction of the cost of `np.median`."""
     return np.sort(values)[..., values.shape[-1] // 2]
 
@@ -62,14 +61,17 @@ def _local_level(
 ) -> NDArray[np.float32]:
     """Medians of groups of `size` channels, combined over `reach` groups on each side."""
     size = min(max(size, 1), len(values))
-    groups = _middle(values[: len(values) // size * size].reshape(-1, size))
+    groups = middle(values[: len(values) // size * size].reshape(-1, size))
     near = np.arange(len(groups))[:, None] + np.arange(-reach, reach + 1)
     level = combine(groups.take(near, mode="clip"))
     return np.append(level, level[-1]).repeat(size)[: len(values)]
 
 
 def excess_noise(series: NDArray[np.float32], levels: int) -> list[float]:
-    """By what factor the noise exceeds one at each level, as it does where samples are correlated."""
+    """The noise at each level, where it is not one.
+
+    Correlated samples raise it. Strong hum lowers it, since hum counts in each channel's own scatter.
+    """
     if len(series) < 4:
         return [1.0] * levels
     # Differences between neighbours cancel whatever the whole band shares. Every other one is plenty.
@@ -78,8 +80,10 @@ def excess_noise(series: NDArray[np.float32], levels: int) -> list[float]:
     for level in range(levels):
         if level:
             differences = halve(differences)
-        typical = float(_middle(_clipped_spread(differences)))
-        factors.append(typical if typical > 1 + 3.5 / math.sqrt(differences.size) else 1.0)
+        typical = float(middle(_clipped_spread(differences)))
+        tolerance = 3.5 / math.sqrt(differences.size)
+        is_other = typical > 1 + tolerance or _FAINTEST_NOISE < typical < 0.95 - tolerance
+        factors.append(typical if is_other else 1.0)
     return factors
 
 
@@ -95,13 +99,16 @@ def steady_part(series: NDArray[np.float32], counts: NDArray[np.float32]) -> NDA
     would take wide pulses with it.
     """
     spread = _clipped_spread(series)
-    typical = max(float(_middle(spread)), 1)
+    typical = max(float(middle(spread)), 1)
     share = np.sqrt(counts) * (spread < 3 * typical)[:, None]
     share /= np.sqrt(np.maximum(np.einsum("bt,bt->t", share, share), 1e-9))
     whole_band = np.einsum("bt,bt->t", series, share)[None]
+    if np.abs(whole_band).max() > 4:
+        # What is bright in a few sub-bands must not be taken out of all the others.
+        whole_band = _shared_part(series, share, whole_band[0])[None]
     is_calm = _is_calm(whole_band, *_spreads(whole_band))
     is_crowded = np.count_nonzero(is_calm[0, 1:] > is_calm[0, :-1]) >= _CROWDED
-    common = _coloured_part(whole_band if is_crowded else whole_band * is_calm)[0]
+    common = _coloured_part(whole_band if is_crowded else _bridged(whole_band, is_calm))[0]
 
     steady = np.zeros_like(series)
     if (power := float(common @ common)) > 0:
@@ -118,9 +125,20 @@ def steady_part(series: NDArray[np.float32], counts: NDArray[np.float32]) -> NDA
     suspect = (spread > 1 + 3 / math.sqrt(2 * ntime)) | (slow_spread > 1 + 3 / math.sqrt(ntime / 8))
     if suspect.any():
         own = series[suspect]
-        own *= _is_calm(own, spread[suspect], slow_spread[suspect])
+        own = _bridged(own, _is_calm(own, spread[suspect], slow_spread[suspect]))
         steady[suspect] += _coloured_part(own) * (counts[suspect] > 0)
     return steady
+
+
+def _shared_part(series: NDArray[np.float32], share: NDArray[np.float32], summed: NDArray) -> NDArray:
+    """The sum over sub-bands, weighted by `share`, with each held near what the sum expects of it."""
+    for _ in range(2):
+        expected = share * summed
+        reach = np.abs(expected) * np.float32(0.5) + 3
+        summed = np.einsum(
+            "bt,bt->t", np.minimum(np.maximum(series, expected - reach), expected + reach), share
+        )
+    return summed
 
 
 def _spreads(series: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
@@ -152,6 +170,28 @@ def _is_calm(series: NDArray, spreads: NDArray, slow_spreads: NDArray) -> NDArra
             for i in range(reach if length >= _SHORTEST_STEP else 0):
                 is_calm[row, edge + step * i] = True
     return is_calm
+
+
+@kernel
+def _bridged(series: NDArray, is_calm: NDArray) -> NDArray:
+    """The series with its impulses replaced by the level of the calm samples around them."""
+    bridged = series.copy()
+    rows, count = series.shape
+    for row in range(rows):
+        start = 0
+        while start < count:
+            stop = start
+            while stop < count and not is_calm[row, stop]:
+                stop += 1
+            if stop > start:
+                reach, level, calm = 4 * (stop - start + _SLOW), 0.0, 0
+                for i in range(max(start - reach, 0), min(stop + reach, count)):
+                    level += series[row, i] * is_calm[row, i]
+                    calm += is_calm[row, i]
+                for i in range(start, stop):
+                    bridged[row, i] = level / max(calm, 1)
+            start = stop + 1
+    return bridged
 
 
 def _coloured_part(series: NDArray) -> NDArray:
@@ -200,33 +240,3 @@ def _clipped_spread(series: NDArray) -> NDArray:
                 break
         spreads[row] = math.sqrt(variance / 0.983)  # What clipping leaves of Gaussian noise.
     return spreads
-
-
-@kernel
-def impulse_gains(series: NDArray, limit: float) -> NDArray:
-    """Factors of at most one that bring sums of 1 to 8 samples of more than `limit` sigma back below it."""
-    rows, count = series.shape
-    gains = np.ones((rows, count), np.float32)
-    lowest = np.float32(limit)
-    for row in range(rows):
-        for run in range(count // RUN):
-            first = row * count + run * RUN
-            values = load(series, first, RUN)
-            # No sum can reach the limit unless the run's energy does.
-            if total(values * values) > lowest * lowest:
-                _limit_run(series[row, run * RUN :], gains[row, run * RUN :], limit)
-    return gains
-
-
-@inlined
-def _limit_run(series: NDArray, gains: NDArray, limit: float) -> None:
-    for scale in range(_IMPULSE_SCALES):
-        size = 1 << scale
-        highest = limit * math.sqrt(size)
-        for start in range(0, RUN, size):
-            value = 0.0
-            for i in range(start, start + size):
-                value += series[i] * gains[i]
-            if abs(value) > highest:
-                for i in range(start, start + size):
-                    gains[i] *= 0.8 * highest / abs(value)

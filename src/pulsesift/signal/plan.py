@@ -44,8 +44,8 @@ class Level:
     tsamp_s: float
     dm_range: tuple[float, float] | None
     """DMs searched over the whole band; None where the level only serves to measure pulses."""
-    subband_dm_ranges: tuple[tuple[float, float] | None, tuple[float, float] | None]
-    """DMs searched over halves and quarters of the band, and over eighths."""
+    subband_dm_range: tuple[float, float] | None
+    """DMs searched over halves, quarters and eighths of the band."""
     step_curve: tuple[tuple[float, ...], tuple[float, ...]]
     """DMs across `dm_range`, and how many samples of sweep lie between neighbouring trials there."""
     history_dm: float
@@ -185,7 +185,7 @@ def _build(observation: Observation, dm_min: float, dm_max: float, effort: _Effo
     while not finished or len(levels) % LEVELS_PER_STAGE:
         tsamp = factor * observation.tsamp_s
         if finished:
-            levels.append(Level(factor, tsamp, None, (None, None), ((), ()), dm_max))
+            levels.append(Level(factor, tsamp, None, None, ((), ()), dm_max))
         else:
             # Smearing alone can make a pulse wider than the usual limit.
             needed = max(widest, unit_smearing * abs(dm_max - observation.coherent_dm) / observation.tsamp_s)
@@ -193,8 +193,8 @@ def _build(observation: Observation, dm_min: float, dm_max: float, effort: _Effo
                 factor * max(BOXCAR_SAMPLES) >= needed and dm_range(factor) == dm_range(factor, True)
             )
             searched = dm_range(factor, finished)
-            lags = (effort.subband_lag, 2 * effort.subband_lag)
-            quarters, eighths = (dm_range(factor >> lag, finished) if factor >> lag else None for lag in lags)
+            lagging = factor >> effort.subband_lag
+            in_parts = dm_range(lagging, finished) if lagging else None
             dms = np.linspace(*searched, 33) if searched else np.empty(0)
             smearing = unit_smearing * np.abs(dms - observation.coherent_dm) / tsamp
             steps = np.hypot(1.7, smearing)
@@ -202,7 +202,7 @@ def _build(observation: Observation, dm_min: float, dm_max: float, effort: _Effo
                 # A finer level covers the narrow pulses there.
                 steps[(dms >= finer[0]) & (dms <= finer[1])] = 3.0
             curve = (tuple(dms.tolist()), tuple((effort.step * np.minimum(steps, 3.0)).tolist()))
-            levels.append(Level(factor, tsamp, searched, (quarters, eighths), curve, dms.max(initial=0)))
+            levels.append(Level(factor, tsamp, searched, in_parts, curve, dms.max(initial=0)))
         factor *= 2
 
     while not any(level.dm_range for level in levels[:LEVELS_PER_STAGE]):

@@ -128,7 +128,7 @@ class _Rows:
             return nodes * most + np.minimum(fraction * counts[nodes], counts[nodes] - 1).astype(np.intp)
 
         wanted = []
-        for tier, dm_range in enumerate((level.dm_range, *level.subband_dm_ranges)):
+        for tier, dm_range in enumerate((level.dm_range, level.subband_dm_range)):
             for node in np.flatnonzero(tree.tiers == tier) if dm_range else ():
                 ends = key_of(np.array([node, node]), np.interp(np.array(dm_range), dms, scale) / scale[-1])
                 wanted.append(np.arange(ends[0], ends[1] + 1))

@@ -17,7 +17,7 @@ from pulsesift.signal.ring import QUANTA_PER_SIGMA
 
 LEAF, SUM, HALVED_SUM, FROM_BYTES, FROM_WORDS = range(5)
 """Kinds of node. The first three are stored as bytes and the last two as 16-bit words."""
-WHOLE, HALVES_AND_QUARTERS, EIGHTHS = range(3)
+WHOLE, PART = range(2)
 _ROUND_UP, _ROUND_DOWN = -0x80, 0x7F
 """Flipping these bits around an unsigned average makes it a signed one that rounds either way."""
 _LOUDEST_NOISE = 9.0
@@ -82,12 +82,10 @@ def build_tree(nchan: int) -> Tree:
         join(below, FROM_BYTES, WHOLE)
     else:
         # Each part overlaps its neighbours by half, so that no burst is split evenly between two.
-        quarters = [
-            join(below[first : first + 4], FROM_BYTES, HALVES_AND_QUARTERS) for first in range(0, 13, 2)
-        ]
+        quarters = [join(below[first : first + 4], FROM_BYTES, PART) for first in range(0, 13, 2)]
         for first in range(15):
-            join(below[first : first + 2], FROM_BYTES, EIGHTHS)
+            join(below[first : first + 2], FROM_BYTES, PART)
         for first in (0, 2, 4):
-            join(quarters[first : first + 3 : 2], FROM_WORDS, HALVES_AND_QUARTERS)
+            join(quarters[first : first + 3 : 2], FROM_WORDS, PART)
         join(quarters[::2], FROM_WORDS, WHOLE)
     return Tree(*map(np.array, zip(*nodes, strict=True)))

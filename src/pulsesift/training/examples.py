@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from pulsesift.bursts.chain import proposals_by_segment
 from pulsesift.bursts.cutout import COLUMNS, FACTS, ROWS, VIEWS, Cutout, cut_out
+from pulsesift.bursts.refine import refine
 from pulsesift.bursts.segment import BOX_SAMPLES
 from pulsesift.bursts.settings import Settings
 from pulsesift.observation import Observation
@@ -29,7 +30,7 @@ EXAMPLE = np.dtype(
     ]
 )
 """A chirp is no burst but has a mask, so that IMPIC can test its shape."""
-_MOST_NEGATIVES = 50
+_MOST_BURSTS, _MOST_NEGATIVES = 24, 40
 _CHANNELS_PER_ROW = 3
 
 
@@ -46,22 +47,31 @@ def _scene_examples(scene: Scene, rng: np.random.Generator) -> NDArray[np.void]:
     settings = Settings(dm_min=scene.dm_max / 1000, dm_max=scene.dm_max)
     plan = plan_search(observation, settings.dm_min, settings.dm_max, spare_cells_per_second=0)
     pyramid = Pyramid(simulation, plan, np.zeros(observation.nchan, np.bool_))
+    # A scene fits in one segment, so the rings still hold all of it.
+    (proposals,) = proposals_by_segment(pyramid, settings)
+    labels = label(proposals, simulation.tracks, observation, most=2)
+    # One storm or pulse train must not outweigh a hundred quiet scenes.
+    bursts = rng.permutation(list(labels.bursts))[:_MOST_BURSTS].astype(int).tolist()
+    others = rng.permutation(labels.others)[:_MOST_NEGATIVES].astype(int).tolist()
+    # The network also takes a second look, at whatever refinement makes of a proposal.
+    refined = [refine(pyramid.rings, proposals[index], settings.snr_min) for index in bursts + others]
+    refined = [sweep for sweep in refined if sweep.snr > settings.snr_min]
+    second = label(refined, simulation.tracks, observation, most=1)
+    labelled = [
+        *((proposals[index], labels.bursts.get(index)) for index in bursts + others),
+        *((refined[index], second.bursts.get(index)) for index in [*second.bursts, *second.others]),
+    ]
+
     chirps = [source for source in simulation.interference if isinstance(source, Chirp)]
-    # Cut-outs must be taken while the rings hold their data, so the choice among them comes after.
-    cutouts = [cut_out(pyramid.rings, p) for batch in proposals_by_segment(pyramid, settings) for p in batch]
-    labels = label([cutout.proposal for cutout in cutouts], simulation.tracks, observation)
     examples = []
-    for index, track in labels.bursts.items():
-        if (mask := _mask(cutouts[index], track, observation)).any():
-            examples.append(_example(cutouts[index], True, mask))
-    # One storm must not outweigh a hundred quiet scenes.
-    for index in rng.permutation(labels.others)[:_MOST_NEGATIVES]:
-        cutout, mask = cutouts[index], np.zeros((ROWS, COLUMNS), np.bool_)
-        if chirp := next((c for c in chirps if follows(cutout.proposal, c, observation)), None):
-            if passes_for_a_sweep(chirp, observation):
-                continue
-            mask = _mask(cutout, chirp, observation)
-        examples.append(_example(cutout, False, mask))
+    for sweep, track in labelled:
+        chirp = None if track else next((c for c in chirps if follows(sweep, c, observation)), None)
+        if chirp and passes_for_a_sweep(chirp, observation):
+            continue
+        cutout, signal = cut_out(pyramid.rings, sweep), track or chirp
+        mask = _mask(cutout, signal, observation) if signal else np.zeros((ROWS, COLUMNS), np.bool_)
+        if mask.any() or not track:
+            examples.append(_example(cutout, bool(track), mask))
     return np.array(examples, EXAMPLE)
 
 

@@ -7,12 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pulsesift.bursts.candidate import Sweep
+from pulsesift.bursts.overlap import SNR, as_table
 from pulsesift.dispersion import delay_s
 from pulsesift.observation import Observation
 from pulsesift.simulate import Chirp, Track
-from pulsesift.simulate.spectra import whole_band
+from pulsesift.simulate.spectra import bandwidth_mhz, whole_band
 
-_MOST_PER_BURST = 2
+_NARROWEST_BURST = 0.1
+"""Share of the band. Anything narrower is far more often interference."""
 
 
 @dataclass(frozen=True)
@@ -23,12 +25,13 @@ class Labels:
     """Noise, interference, and sweeps that only cross a burst which has a good proposal of its own."""
 
 
-def label(proposals: Sequence[Sweep], tracks: Sequence[Track], observation: Observation) -> Labels:
+def label(proposals: Sequence[Sweep], tracks: Sequence[Track], observation: Observation, most: int) -> Labels:
+    """A burst claims its `most` best proposals."""
     bursts: dict[int, Track] = {}
     is_doubtful = np.zeros(len(proposals), np.bool_)
     if not proposals:
         return Labels(bursts, [])
-    toa_s, dm, width_s, first, stop, snr = np.array([list(vars(p).values()) for p in proposals]).T
+    toa_s, dm, width_s, first, stop, snr = as_table(proposals)[:, : SNR + 1].T
     delays_s = np.sort(observation.unit_delays_s)
     band_s = delays_s[np.stack([first, stop - 1], axis=1).astype(np.intp)]
     for track in tracks:
@@ -50,9 +53,9 @@ def label(proposals: Sequence[Sweep], tracks: Sequence[Track], observation: Obse
         # With no visible sweep, nothing tells a burst from interference.
         if track.burst.dm * np.diff(own_s)[0] > 0.7 * track.boxcar_width_s:
             best = sorted(np.flatnonzero(is_good).tolist(), key=lambda index: -snr[index])
-            bursts |= dict.fromkeys(best[:_MOST_PER_BURST], track)
+            bursts |= dict.fromkeys(best[:most], track)
 
-        touches = is_own_light & (gaps.min(axis=1) < 1.5) & (gaps.max(axis=1) > -1.5)
+        touches = (snr < 4 * track.burst.snr + 2) & (gaps.min(axis=1) < 1.5) & (gaps.max(axis=1) > -1.5)
         is_doubtful |= touches & (((parting < 5) & (ratio > 1 / 8) & (ratio < 6)) | ~is_good.any())
     return Labels(bursts, [index for index in np.flatnonzero(~is_doubtful).tolist() if index not in bursts])
 
@@ -74,9 +77,11 @@ def follows(proposal: Sweep, chirp: Chirp, observation: Observation) -> bool:
 def passes_for_a_sweep(chirp: Chirp, observation: Observation) -> bool:
     """Whether a chirp lies so close to the dispersion law that to reject it would be to reject bursts."""
     low, high = chirp.spectrum.band_mhz or whole_band(observation)
+    if high - low < _NARROWEST_BURST * bandwidth_mhz(observation):
+        return False
     freqs: NDArray[np.float64] = np.linspace(low, high, 16)
     times_s = chirp.sweep_s * ((freqs / high) ** chirp.index - 1) / ((low / high) ** chirp.index - 1)
     delays_s = delay_s(1, freqs, high)
     departure_s = np.ptp(times_s - np.polyval(np.polyfit(delays_s, times_s, 1), delays_s))
     width_s = max(chirp.width_s, observation.tsamp_s)
-    return bool(chirp.sweep_s > width_s and departure_s < width_s * max(0.4, 10 / chirp.snr))
+    return bool(chirp.sweep_s > width_s and departure_s < width_s * max(0.25, 6 / chirp.snr))

@@ -16,7 +16,7 @@ from pulsesift.simulate import (
     random_interference,
     random_observation,
 )
-from pulsesift.simulate.interference import Drift
+from pulsesift.simulate.interference import BandImpulse, Chirp, Drift, FalseSweep, Impulse, Interference
 from pulsesift.simulate.randomness import log_uniform, new_seed, pick
 from pulsesift.simulate.spectra import random_band
 
@@ -39,12 +39,14 @@ def scenes_of(seed: int, set_up: int) -> Iterator[Scene]:
     observation = random_observation(
         rng, nchan, pick(rng, (4096, 8192, 8192, 16384) if nchan <= 512 else (4096, 6144))
     )
-    longest_sweep_s = observation.duration_s * log_uniform(rng, 0.08, 0.5)
+    longest_sweep_s = observation.duration_s * log_uniform(rng, 0.08, pick(rng, (0.5, 0.5, 1.3)))
     dm_max = min(longest_sweep_s / observation.unit_sweep_s, 5000.0)
     if observation.coherent_dm:
         observation = replace(observation, coherent_dm=dm_max * rng.uniform(0.1, 0.9))
     for _ in range(SCENES_PER_SET_UP):
         interference = random_interference(rng, observation, pick(rng, _INTERFERENCE))
+        if rng.random() < 0.6:
+            interference += _lookalikes(rng, observation)
         if rng.random() < 0.3:
             interference += _restless_baseline(rng, observation)
         bursts = _bursts(rng, observation, dm_max)
@@ -52,6 +54,13 @@ def scenes_of(seed: int, set_up: int) -> Iterator[Scene]:
             observation, bursts, interference, new_seed(rng), flat_bandpass=rng.random() < 0.3
         )
         yield Scene(simulation, dm_max)
+
+
+def _lookalikes(rng: np.random.Generator, observation: Observation) -> tuple[Interference, ...]:
+    """More of what is hardest to tell from a burst than a short scene would hold by chance."""
+    kinds = (Chirp, Chirp, FalseSweep, BandImpulse, BandImpulse, BandImpulse, Impulse)
+    sources = [pick(rng, kinds).random(rng, observation) for _ in range(rng.integers(2, 12))]
+    return tuple(replace(s, snr=log_uniform(rng, 7, 25)) if rng.random() < 0.4 else s for s in sources)
 
 
 def _restless_baseline(rng: np.random.Generator, observation: Observation) -> tuple[Drift, ...]:
@@ -87,11 +96,11 @@ def _bursts(rng: np.random.Generator, observation: Observation, dm_max: float) -
         smeared_s = smearing_s(
             burst.dm - observation.coherent_dm, observation.bottom_mhz, observation.channel_width_mhz
         )
-        spacing_s = (burst.width_s + burst.scattering_s + float(smeared_s)) * log_uniform(rng, 4, 40)
+        spacing_s = (burst.width_s + burst.scattering_s + float(smeared_s)) * log_uniform(rng, 3, 40)
         company = rng.random()
         if company < 0.05:
-            bursts += pulse_train(burst, spacing_s, int(rng.integers(3, 14)), rng)
-        elif company < 0.15:
+            bursts += pulse_train(burst, spacing_s, round(log_uniform(rng, 3, 30)), rng)
+        elif company < 0.2:
             neighbour = replace(
                 burst, toa_s=burst.toa_s + pick(rng, (-1, 1)) * spacing_s, snr=log_uniform(rng, 8, 30)
             )

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pulsesift.bursts.cutout import FACTS
+from pulsesift.bursts.cutout import ALIGNED_VIEWS, FACTS, VIEWS
 
 _FOCAL_GAMMA = 2.0
 
@@ -34,37 +34,45 @@ class _AxisMixer(nn.Module):
 
 
 class SweepNet(nn.Module):
-    """Cut-outs (batch, 4, 32, 64) and facts in; score logit, box and mask logits (batch, 32, 64) out."""
+    """Cut-outs (batch, view, 32, 64) and facts in; score logit, box and mask logits (batch, 32, 64) out."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.spectrum = nn.Sequential(
-            _layer(2, 16, (4, 6), 2), _AxisMixer(16), _layer(16, 24, 3, (1, 2)), _AxisMixer(24)
-        )
-        self.summary = nn.Sequential(_layer(24, 32, 3, 2), _layer(32, 40, 3, 2), nn.Flatten())
+        self.facts = nn.Sequential(nn.Linear(FACTS, 64), nn.ReLU(), nn.Linear(64, 32), nn.ReLU())
+        self.fine = nn.Sequential(_layer(ALIGNED_VIEWS, 16, (4, 6), 2), _AxisMixer(16))
+        self.conditions = nn.Linear(32, 16)
+        self.local = nn.Sequential(_layer(16, 32, 3, (1, 2)), _AxisMixer(32))
+        self.summary = nn.Sequential(_layer(32, 48, 3, 2), _layer(48, 48), _layer(48, 64, 3, 2), nn.Flatten())
         self.context = nn.Sequential(
-            _layer(2, 16, (4, 6), (2, 4)), _layer(16, 24, 3, 2), _layer(24, 24, 3, 2), nn.Flatten()
+            _layer(len(VIEWS) - ALIGNED_VIEWS, 32, (4, 6), (2, 4)),
+            _layer(32, 32, 3, 2),
+            _layer(32, 32, 3, 2),
+            nn.Flatten(),
         )
-        self.joint = nn.Sequential(nn.Linear((40 + 24) * 16, 96), nn.BatchNorm1d(96), nn.ReLU())
-        self.facts = nn.Sequential(nn.Linear(FACTS, 32), nn.ReLU())
-        self.decision = nn.Sequential(nn.Linear(96 + 32, 96), nn.ReLU())
+        self.joint = nn.Sequential(nn.Linear((64 + 32) * 16, 96), nn.BatchNorm1d(96), nn.ReLU())
+        self.decision = nn.Sequential(nn.Linear(96 + 32, 128), nn.ReLU(), nn.Linear(128, 96), nn.ReLU())
         self.score = nn.Linear(96, 1)
         self.box = nn.Linear(96, 4)
         # The mask is drawn from local features, told by the decision which rows and columns are this pulse's.
-        self.mask_rows = nn.Linear(96, 4 * 16)
-        self.mask_columns = nn.Linear(96, 4 * 16)
-        self.mask = nn.Sequential(_layer(24 + 8, 16, (1, 3)), nn.Conv2d(16, 8, 3, padding=1))
+        self.mask_rows = nn.Linear(96, 16 * 16)
+        self.mask_columns = nn.Linear(96, 16 * 16)
+        self.mask_features = _layer(32, 16, (1, 3))
+        self.mask = nn.Sequential(nn.ReLU(), nn.Conv2d(16, 8, 3, padding=1))
 
     def forward(self, images: Tensor, facts: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        local = self.spectrum(images[:, :2].contiguous(memory_format=torch.channels_last))
-        context = self.context(images[:, 2:].contiguous(memory_format=torch.channels_last))
-        joint = self.joint(torch.cat([self.summary(local), context], dim=1))
-        decision = self.decision(torch.cat([joint, self.facts(facts)], dim=1))
-        rows = self.mask_rows(decision).view(-1, 4, 16, 1).expand(-1, -1, -1, 16)
-        columns = self.mask_columns(decision).view(-1, 4, 1, 16).expand(-1, -1, 16, -1)
-        coarse = self.mask(
-            torch.cat([local, rows, columns], dim=1).contiguous(memory_format=torch.channels_last)
+        aligned, others = (
+            views.contiguous(memory_format=torch.channels_last)
+            for views in (images[:, :ALIGNED_VIEWS], images[:, ALIGNED_VIEWS:])
         )
+        known = self.facts(facts)
+        local = self.local(self.fine(aligned) + self.conditions(known)[:, :, None, None])
+        joint = self.joint(torch.cat([self.summary(local), self.context(others)], dim=1))
+        decision = self.decision(torch.cat([joint, known], dim=1))
+        rows, columns = (
+            self.mask_rows(decision).view(-1, 16, 16, 1),
+            self.mask_columns(decision).view(-1, 16, 1, 16),
+        )
+        coarse = self.mask(self.mask_features(local) + rows + columns)
         mask = coarse.reshape(-1, 2, 4, 16, 16).permute(0, 3, 1, 4, 2).reshape(-1, 32, 64)
         return self.score(decision).squeeze(1), self.box(decision), mask
 

@@ -14,6 +14,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from pulsesift.bursts.cutout import ALIGNED_VIEWS, VIEWS
 from pulsesift.errors import InputError
 from pulsesift.progress import Progress
 from pulsesift.training.examples import EXAMPLE, IMAGE_STEP, examples_of
@@ -22,6 +23,8 @@ from pulsesift.training.sweep_net import SweepNet, box_loss, dice_loss, focal_lo
 _BATCH = 128
 _LEARNING_RATE = 4e-3
 _HELD_OUT_EVERY = 20
+_EASY_LOGIT, _EASY_SHARE = -2.2, 0.2
+"""An epoch takes only this share of the negatives that were last scored below this."""
 _SCORE_WEIGHT = 8.0
 """The focal loss is small beside the others, and it is the one that users rely on."""
 
@@ -31,6 +34,8 @@ class Recipe:
     seed: int
     set_ups: int
     epochs: int
+    bfloat16: bool
+    """Faster on processors that have it, and far slower on others."""
 
 
 @dataclass(frozen=True)
@@ -54,25 +59,30 @@ def train(folder: Path, recipe: Recipe, threads: int, progress: Progress) -> Val
     torch.set_num_threads(threads)
     torch.manual_seed(recipe.seed)
     model = SweepNet().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser = torch.optim.AdamW(model.parameters(), _LEARNING_RATE, weight_decay=0.05)
-    steps = len(training) // _BATCH
+    optimiser = torch.optim.AdamW(model.parameters(), _LEARNING_RATE, weight_decay=0.05, fused=True)
     checkpoint = folder / "checkpoint.pt"
+    last_logits = torch.zeros(len(examples))
 
-    for epoch in range(_resume(checkpoint, recipe, model, optimiser), recipe.epochs):
+    for epoch in range(_resume(checkpoint, recipe, model, optimiser, last_logits), recipe.epochs):
         rng = np.random.default_rng([recipe.seed, epoch])
-        for step, batch in enumerate(_batches(examples, rng.permutation(training)[: steps * _BATCH], rng)):
-            done = (epoch * steps + step + 1) / (recipe.epochs * steps)
+        is_easy = ~examples["is_burst"][training] & (last_logits.numpy()[training] < _EASY_LOGIT)
+        order = rng.permutation(training[~is_easy | (rng.random(len(training)) < _EASY_SHARE)])
+        steps = len(order) // _BATCH
+        for step, batch in enumerate(_batches(examples, order[: steps * _BATCH], rng)):
+            done = (epoch + (step + 1) / steps) / recipe.epochs
             optimiser.param_groups[0]["lr"] = _LEARNING_RATE * min(done / 0.03, (1.001 - done) / 0.7, 1)
             images, facts, is_burst, boxes, masks = batch
-            logits, predicted_boxes, mask_logits = model(images, facts)
+            with torch.autocast("cpu", torch.bfloat16, recipe.bfloat16):
+                logits, predicted_boxes, mask_logits = (output.float() for output in model(images, facts))
             loss = _SCORE_WEIGHT * focal_loss(logits, is_burst)
             loss = loss + box_loss(predicted_boxes, boxes, is_burst) + dice_loss(mask_logits, masks)
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()
-            progress("Training", epoch * steps + step + 1, recipe.epochs * steps)
-        state = {"model": model.state_dict(), "optimiser": optimiser.state_dict(), "epochs": epoch + 1}
-        torch.save({**state, "recipe": asdict(recipe)}, checkpoint.with_suffix(".part"))
+            last_logits[order[step * _BATCH : (step + 1) * _BATCH]] = logits.detach()
+            progress("Training", round(1000 * done), 1000)
+        state = {"model": model.state_dict(), "optimiser": optimiser.state_dict(), "logits": last_logits}
+        torch.save({**state, "epochs": epoch + 1, "recipe": asdict(recipe)}, checkpoint.with_suffix(".part"))
         checkpoint.with_suffix(".part").replace(checkpoint)
 
     model.eval()
@@ -98,7 +108,9 @@ def _examples(folder: Path, recipe: Recipe, workers: int, progress: Progress) ->
     return examples
 
 
-def _resume(checkpoint: Path, recipe: Recipe, model: SweepNet, optimiser: torch.optim.Optimizer) -> int:
+def _resume(
+    checkpoint: Path, recipe: Recipe, model: SweepNet, optimiser: torch.optim.Optimizer, last_logits: Tensor
+) -> int:
     """Epochs already done."""
     if not checkpoint.exists():
         return 0
@@ -109,20 +121,20 @@ def _resume(checkpoint: Path, recipe: Recipe, model: SweepNet, optimiser: torch.
         )
     model.load_state_dict(state["model"])
     optimiser.load_state_dict(state["optimiser"])
+    last_logits.copy_(state["logits"])
     return state["epochs"]
 
 
 def _batches(
     examples: NDArray[np.void], order: NDArray[np.intp], rng: np.random.Generator | None = None
 ) -> Iterator[tuple[Tensor, ...]]:
-    """(images, facts, is_burst, boxes, masks); with `rng`, the undispersed view is disturbed."""
+    """(images, facts, is_burst, boxes, masks); with `rng`, some views are dropped."""
     for start in range(0, len(order), _BATCH):
         batch = examples[order[start : start + _BATCH]]
         images = batch["images"] * np.float32(IMAGE_STEP)
         if rng is not None:
-            # It lines up with no other view, and must not be what a verdict rests on.
-            images[:, 3] = np.roll(images[:, 3], rng.integers(-2, 3), axis=2)
-            images[rng.random(len(batch)) < 0.1, 3] = 0
+            # A verdict must not rest on one view of the surroundings, where real data differ most.
+            images[:, ALIGNED_VIEWS + 1 :][rng.random((len(batch), len(VIEWS) - ALIGNED_VIEWS - 1)) < 0.1] = 0
         masks = np.unpackbits(batch["mask"], axis=2).astype(np.float32)
         fields = images, batch["facts"], batch["is_burst"], batch["box"], masks
         yield tuple(torch.from_numpy(np.ascontiguousarray(field)) for field in fields)
