@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pulsesift.bursts.candidate import Candidate, Sweep
-from pulsesift.bursts.overlap import BASELINE_WIDTHS, DM, SNR, TOA, WIDTH, as_table, unexplained
+from pulsesift.bursts.overlap import BASELINE_WIDTHS, DM, FIRST, SNR, STOP, TOA, WIDTH, as_table, unexplained
 from pulsesift.observation import Observation
 
 DUPLICATE = "a repeat of another row"
@@ -45,10 +45,11 @@ def merge(candidates: Sequence[Candidate], observation: Observation) -> list[Can
 
 
 def _runs_beside(sweep: Sweep, others: NDArray, reaches_s: NDArray, delays_s: NDArray) -> NDArray[np.bool_]:
-    """Which in a table of other sweeps stay within reach of this one across its band."""
+    """Which in a table of other sweeps stay within reach of this one, and parallel across both bands."""
     extra_dms = sweep.dm - others[:, DM]
     gaps_s = sweep.toa_s - others[:, TOA] + extra_dms * delays_s[(sweep.first + sweep.stop) // 2]
-    turns_s = extra_dms * (delays_s[sweep.stop - 1] - delays_s[sweep.first])
+    first, stop = np.minimum(others[:, FIRST], sweep.first), np.maximum(others[:, STOP], sweep.stop)
+    turns_s = extra_dms * (delays_s[stop.astype(np.intp) - 1] - delays_s[first.astype(np.intp)])
     return (np.abs(gaps_s) < reaches_s) & (np.abs(turns_s) < 2 * reaches_s)
 
 

@@ -14,8 +14,8 @@ from pulsesift.errors import InputError
 def train(
     out: options.Out = Path("pulsesift-model"),
     set_ups: Annotated[
-        int, typer.Option(min=2, help="Random telescope set-ups to simulate; each gives about 100 examples.")
-    ] = 2200,
+        int, typer.Option(min=2, help="Random telescope set-ups to simulate; each gives about 170 examples.")
+    ] = 4400,
     epochs: Annotated[int, typer.Option(min=1, help="Passes over the examples.")] = 9,
     bfloat16: Annotated[
         bool, typer.Option(help="Train in bfloat16: faster on processors that have it, far slower on others.")

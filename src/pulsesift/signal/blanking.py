@@ -22,9 +22,9 @@ _LASTING_RUNS, _UNEVEN = 20, 0.1
 def find_packets(
     bandpass: Bandpass, weights: NDArray[np.float32], runs: int, size: int, observation: Observation
 ) -> tuple[NDArray[np.bool_], NDArray[np.float32]]:
-    """Where to blank, and the variance between the channels' means beyond that of noise; both (sub-band, run).
+    """Where to blank, and the variance between the channels' means beyond that of noise.
 
-    Sub-bands have `size` channels, which `weights` normalise.
+    Both are (sub-band, run). Sub-bands have `size` channels, which `weights` normalise.
     """
     narrow_mhz = _NARROW_FRACTION * (observation.top_mhz + observation.bottom_mhz) / 2
     tallest = int(min(_NARROW_SHARE * observation.nchan, narrow_mhz / observation.channel_width_mhz) / size)
@@ -51,7 +51,7 @@ def _deviations(moments: NDArray, weights: NDArray, channel: int, run: int):  # 
 def _excess_power(moments: NDArray, weights: NDArray, runs: int, size: int) -> NDArray:
     """(2, sub-band, run): the power of the channels' means over a run above that of noise, in units of it.
 
-    The second plane leaves out what the channels share.
+    The second plane leaves out what the channels share, and is zero in gaps.
     """
     nchan = weights.shape[1]
     excess = np.empty((2, (nchan + size - 1) // size, runs), np.float32)
@@ -66,7 +66,8 @@ def _excess_power(moments: NDArray, weights: NDArray, runs: int, size: int) -> N
                 value = _deviations(moments, weights, channel, run)
                 power, level = power + value * value, level + value
             excess[0, band, run] = (total(power) * RUN - kept) / size
-            excess[1, band, run] = excess[0, band, run] - total(level) ** 2 * RUN / max(kept, 1) / size
+            shared = total(level) ** 2 * RUN / max(kept, 1) / size
+            excess[1, band, run] = excess[0, band, run] - shared if total(power) else 0
     return excess
 
 

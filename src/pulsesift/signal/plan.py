@@ -198,8 +198,8 @@ def _build(observation: Observation, dm_min: float, dm_max: float, effort: _Effo
             dms = np.linspace(*searched, 33) if searched else np.empty(0)
             smearing = unit_smearing * np.abs(dms - observation.coherent_dm) / tsamp
             steps = np.hypot(1.7, smearing)
-            if factor > 1 and (finer := dm_range(factor // 2)):
-                # A finer level covers the narrow pulses there.
+            if lagging > 1 and (finer := dm_range(lagging // 2)):
+                # A finer level covers the narrow pulses there, in parts of the band too.
                 steps[(dms >= finer[0]) & (dms <= finer[1])] = 3.0
             curve = (tuple(dms.tolist()), tuple((effort.step * np.minimum(steps, 3.0)).tolist()))
             levels.append(Level(factor, tsamp, searched, in_parts, curve, dms.max(initial=0)))

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from pulsesift.kernel import kernel
 from pulsesift.signal.plan import Level
-from pulsesift.signal.tree import FROM_BYTES, FROM_WORDS, LEAF, Tree, build_tree
+from pulsesift.signal.tree import LEAF, Tree, build_tree
 
 BLOCK_SAMPLES = 8192
 """Most samples that one run of a schedule yields."""
@@ -79,13 +79,12 @@ def _build(level: Level, delay_bytes: bytes) -> Schedule:
     group = tree.groups[rows.nodes]
     order = np.lexsort((rows.heights, needed_at, group))
     kinds = tree.kinds[rows.nodes]
-    item_sizes = np.where((kinds == FROM_BYTES) | (kinds == FROM_WORDS), 2, 1)
     sizes = np.zeros(rows.heights.max() + 1, np.intp)
-    np.maximum.at(sizes, rows.heights, (BLOCK_SAMPLES + _MARGIN + last - first) * item_sizes)
+    np.maximum.at(sizes, rows.heights, BLOCK_SAMPLES + _MARGIN + last - first)
     places, memory = _allocate(order, rows.inputs, rows.heights, (sizes + 63) // 64 * 64)
 
     reads = first[:, None] + shifts
-    stored = places[rows.inputs] + (reads - first[rows.inputs]) * item_sizes[rows.inputs]
+    stored = places[rows.inputs] + reads - first[rows.inputs]
     bands = np.flatnonzero(tree.tiers >= 0)[::-1]
     band_of = np.full(len(tree.tiers), -1)
     band_of[bands] = np.arange(len(bands))

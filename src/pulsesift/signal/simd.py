@@ -255,6 +255,11 @@ def largest(typing: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def lane_of(typing: Any, vector: Any, index: Any) -> Any:
+    return vector.dtype(vector, types.intp), lambda context, builder, _, args: builder.extract_element(*args)
+
+
+@intrinsic
 def transpose_square(
     typing: Any, source: Any, start: Any, stride: Any, target: Any, target_start: Any, target_stride: Any
 ) -> Any:

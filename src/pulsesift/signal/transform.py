@@ -16,19 +16,19 @@ from pulsesift.signal.simd import (
     add_saturating,
     average_unsigned,
     convert,
+    lane_of,
     largest,
     load,
     maximum,
     splat,
     store,
 )
-from pulsesift.signal.tree import FROM_BYTES, FROM_WORDS, HALVED_SUM, LEAF, SUM
+from pulsesift.signal.tree import HALVED_SUM, LEAF, SUM
 
 LOOKAHEAD_SAMPLES = 24
 """Samples past a block's end that its boxcars may touch."""
-_BYTES, _LANES = 64, 32
-"""Lanes in a vector of bytes, and in one of 16-bit words."""
-_STRETCH = 256
+_BYTES = 64
+_STRETCH = 1024
 """Samples tested against the thresholds at once."""
 _CELL = 16
 """A trial gives at most one peak in this many samples."""
@@ -51,10 +51,14 @@ def find_peaks(ring: Ring, schedule: Schedule, start: int, count: int, threshold
     """Search samples `start` to `start + count` of every trial, with one S/N threshold a band."""
     sigmas = _band_sigmas(ring, schedule, start, count)[:, None] * np.sqrt(BOXCAR_SAMPLES)
     limits = np.minimum(np.ceil(thresholds[:, None] * sigmas), 32767).astype(np.int16)
+    # A searched row is stored halved, which rounds each sample by up to half a step.
+    alarms = np.clip((limits - np.array(BOXCAR_SAMPLES)) // 2, 1, 127).astype(np.int8)
     room = 2**14
     while True:
         peaks = scratch("peaks", (room, 5), np.float64)
-        found = _run(ring, schedule, start, count, limits, 1 / sigmas, peaks, np.empty((0, 0), np.int16))
+        found = _run(
+            ring, schedule, start, count, alarms, limits, 1 / sigmas, peaks, np.empty((0, 0), np.int16)
+        )
         if found < room:
             trial, sample, width = peaks[:found, :3].T.astype(np.intp)
             return Peaks(trial, start + sample, width, peaks[:found, 3].copy())
@@ -63,9 +67,12 @@ def find_peaks(ring: Ring, schedule: Schedule, start: int, count: int, threshold
 
 def dedisperse(ring: Ring, schedule: Schedule, start: int, count: int) -> NDArray:
     """Every trial's series, (trial, time), in units of one channel's noise."""
-    series = np.zeros((len(schedule.trial_dms), count), np.int16)
-    _run(ring, schedule, start, count, np.empty((0, 0), np.int16), np.empty((0, 0)), np.empty((0, 0)), series)
-    return series * (schedule.band_scales[schedule.trial_bands, None] / STORED_SIGMA).astype(np.float32)
+    series = np.zeros((len(schedule.trial_dms), count + _CELL), np.int16)
+    unused = (np.empty((0, 0), kind) for kind in (np.int8, np.int16, np.float64, np.float64))
+    _run(ring, schedule, start, count, *unused, series)
+    return series[:, :count] * (schedule.band_scales[schedule.trial_bands, None] / STORED_SIGMA).astype(
+        np.float32
+    )
 
 
 def _run(ring: Ring, schedule: Schedule, start: int, count: int, *outputs: NDArray) -> int:
@@ -80,7 +87,6 @@ def _run(ring: Ring, schedule: Schedule, start: int, count: int, *outputs: NDArr
         start,
         count,
         memory,
-        memory.view(np.int16),
         *outputs,
     )
 
@@ -104,7 +110,7 @@ def _execute(
     start: int,
     count: int,
     memory: NDArray,
-    words: NDArray,
+    alarms: NDArray,
     limits: NDArray,
     per_sigma: NDArray,
     peaks: NDArray,
@@ -118,10 +124,10 @@ def _execute(
         # Near the ends of the data, most of a row may be empty.
         begin = min(max(0, (oldest - step.latest - origin) // _BYTES * _BYTES), length)
         end = max(min(length, _round_up(written - step.earliest - origin)), begin)
-        item_size = 2 if step.kind == FROM_BYTES or step.kind == FROM_WORDS else 1
-        _clear(memory, target, target + begin * item_size)
-        _clear(memory, target + end * item_size, target + length * item_size)
+        _clear(memory, target, target + begin)
+        _clear(memory, target + end, target + length)
         a, b, c, d = step.sources[0], step.sources[1], step.sources[2], step.sources[3]
+        rounding = step.rounding
         if step.kind == LEAF:
             _add_channels(step, samples, oldest, written, start, begin, end, memory)
         elif step.kind == SUM:
@@ -132,30 +138,30 @@ def _execute(
                     add_saturating(_pair(memory, a + i, b + i), _pair(memory, c + i, d + i)),
                 )
         elif step.kind == HALVED_SUM:
-            rounding = step.rounding
             for i in range(begin, end, _BYTES):
                 one, other = _pair(memory, a + i, b + i) ^ rounding, _pair(memory, c + i, d + i) ^ rounding
                 store(memory, target + i, average_unsigned(one, other) ^ rounding)
-        elif step.kind == FROM_BYTES:
-            for i in range(begin, end, _LANES):
-                value = _widened(memory, a + i) + _widened(memory, b + i)
-                store(words, target // 2 + i, value + (_widened(memory, c + i) + _widened(memory, d + i)))
         else:
-            for i in range(begin, end, _LANES):
-                value = load(words, a // 2 + i, _LANES) + load(words, b // 2 + i, _LANES)
-                value = value + (load(words, c // 2 + i, _LANES) + load(words, d // 2 + i, _LANES))
-                store(words, target // 2 + i, value)
+            for i in range(begin, end, _BYTES):
+                one, other = load(memory, a + i, _BYTES) ^ rounding, load(memory, b + i, _BYTES) ^ rounding
+                store(memory, target + i, average_unsigned(one, other) ^ rounding)
         if step.band < 0:
             continue
-        row = target // 2 - step.first
+        row, sources = target - step.first, (a - step.first, b - step.first, c - step.first, d - step.first)
         if len(series):
-            for i in range(count):
-                series[step.trial, i] = words[row + i]
-        else:
-            stop = min(count, end + step.first)
-            found = _scan(step, words, row, stop, limits, per_sigma, ridges, peaks, found)
-            if found == len(peaks):
-                break
+            for i in range(0, count, _CELL):
+                store(series, step.trial * series.shape[1] + i, _exact(memory, sources, i))
+            continue
+        stop = min(count, end + step.first)
+        for stretch in range(0, stop, _STRETCH):
+            last = min(stretch + _STRETCH, stop)
+            if _alarming(memory, row + stretch, row + last, alarms, step.band):
+                for i in range(stretch, last, _BYTES):
+                    if _alarming(memory, row + i, row + i + 1, alarms, step.band):
+                        cells = i, min(i + _BYTES, last), step.band, step.trial
+                        found = _record(memory, sources, cells, limits, per_sigma, ridges, peaks, found)
+        if found == len(peaks):
+            break
     return found
 
 
@@ -176,8 +182,13 @@ def _pair(array: NDArray, one: int, other: int) -> Any:
 
 
 @inlined
-def _widened(memory: NDArray, at: int) -> Any:
-    return convert(load(memory, at, _LANES), np.int16)
+def _exact(memory: NDArray, sources: tuple, at: int) -> Any:
+    """One cell of a row as 16-bit words, neither rounded nor saturated."""
+    a, b, c, d = sources
+    one = convert(load(memory, a + at, _CELL), np.int16) + convert(load(memory, b + at, _CELL), np.int16)
+    return (
+        one + convert(load(memory, c + at, _CELL), np.int16) + convert(load(memory, d + at, _CELL), np.int16)
+    )
 
 
 @inlined
@@ -218,53 +229,29 @@ def _add_channels(
 
 
 @inlined
-def _exceeds(memory: NDArray, start: int, stop: int, limits: NDArray, band: int) -> bool:
-    """Whether any boxcar that starts in this range, rounded up to whole vectors, reaches its limit."""
-    best1 = best2 = best3 = best4 = best6 = splat(0, np.int16, _LANES)
-    for i in range(start, stop, _LANES):
-        value = load(memory, i, _LANES)
+def _alarming(memory: NDArray, start: int, stop: int, alarms: NDArray, band: int) -> bool:
+    """Whether any boxcar that starts in this range, rounded up to whole vectors, reaches its alarm."""
+    best1 = best2 = best3 = best4 = best6 = splat(0, np.int8, _BYTES)
+    for i in range(start, stop, _BYTES):
+        value = load(memory, i, _BYTES)
         best1 = maximum(best1, value)
-        value = value + load(memory, i + 1, _LANES)
+        value = add_saturating(value, load(memory, i + 1, _BYTES))
         best2 = maximum(best2, value)
-        value = value + load(memory, i + 2, _LANES)
+        value = add_saturating(value, load(memory, i + 2, _BYTES))
         best3 = maximum(best3, value)
-        value = value + load(memory, i + 3, _LANES)
+        value = add_saturating(value, load(memory, i + 3, _BYTES))
         best4 = maximum(best4, value)
-        value = value + (load(memory, i + 4, _LANES) + load(memory, i + 5, _LANES))
+        value = add_saturating(value, _pair(memory, i + 4, i + 5))
         best6 = maximum(best6, value)
-    margin = maximum(maximum(best1 - limits[band, 0], best2 - limits[band, 1]), best3 - limits[band, 2])
-    return largest(maximum(margin, maximum(best4 - limits[band, 3], best6 - limits[band, 4]))) >= 0
-
-
-@inlined
-def _scan(
-    step: np.record,
-    memory: NDArray,
-    row: int,
-    count: int,
-    limits: NDArray,
-    per_sigma: NDArray,
-    ridges: NDArray,
-    peaks: NDArray,
-    found: int,
-) -> int:
-    for stretch in range(0, count, _STRETCH):
-        stop = min(stretch + _STRETCH, count)
-        if _exceeds(memory, row + stretch, row + stop, limits, step.band):
-            found = _record(
-                memory, row, stretch, stop, step.band, step.trial, limits, per_sigma, ridges, peaks, found
-            )
-    return found
+    margin = maximum(maximum(best1 - alarms[band, 0], best2 - alarms[band, 1]), best3 - alarms[band, 2])
+    return largest(maximum(margin, maximum(best4 - alarms[band, 3], best6 - alarms[band, 4]))) >= 0
 
 
 @kernel
 def _record(
     memory: NDArray,
-    row: int,
-    start: int,
-    stop: int,
-    band: int,
-    trial: int,
+    sources: tuple,
+    cells: tuple,
     limits: NDArray,
     per_sigma: NDArray,
     ridges: NDArray,
@@ -272,18 +259,21 @@ def _record(
     found: int,
 ) -> int:
     """Append (trial, sample, width, S/N, first trial of the ridge) for the best boxcar of each cell."""
+    start, stop, band, trial = cells
     for cell in range(start, stop, _CELL):
-        if found == len(peaks) or not _exceeds(memory, row + cell, row + cell + 1, limits, band):
-            continue
+        if found == len(peaks):
+            break
         best, best_sample, best_width = 0.0, 0, 0
-        for sample in range(cell, min(cell + _CELL, stop)):
-            value = covered = 0
-            for index, width in enumerate(BOXCAR_SAMPLES):
-                for i in range(covered, width):
-                    value += memory[row + sample + i]
-                covered = width
-                if value >= limits[band, index] and value * per_sigma[band, index] > best:
-                    best, best_sample, best_width = value * per_sigma[band, index], sample, width
+        sums, covered = splat(0, np.int16, _CELL), 0
+        for index, width in enumerate(BOXCAR_SAMPLES):
+            for i in range(covered, width):
+                sums = sums + _exact(memory, sources, cell + i)
+            covered = width
+            if largest(sums) >= limits[band, index]:
+                for lane in range(min(_CELL, stop - cell)):
+                    value = lane_of(sums, lane)
+                    if value >= limits[band, index] and value * per_sigma[band, index] > best:
+                        best, best_sample, best_width = value * per_sigma[band, index], cell + lane, width
         if not best_width:
             continue
         peak = ridges[band, cell // _CELL]

@@ -1,8 +1,8 @@
 """How the dispersion transform divides the band, and how each node's sums are kept in range.
 
-Up to sixteenths of the band, sums are single bytes, halved on the way so that the noise stays near eight
-steps: that halves the memory traffic and costs 0.2% of S/N. They saturate at about 16 sigma, so a very bright
-pulse is flattened but never wraps. The searched bands are 16-bit sums of sixteenths.
+Sums are single bytes, halved on the way so that the noise stays near eight steps: that halves the memory
+traffic and costs 0.3% of S/N. They saturate at about 16 sigma, so a very bright pulse is flattened but never
+wraps. A peak's S/N is taken from the exact sum of its node's children.
 """
 
 import functools
@@ -15,8 +15,7 @@ from numpy.typing import NDArray
 
 from pulsesift.signal.ring import QUANTA_PER_SIGMA
 
-LEAF, SUM, HALVED_SUM, FROM_BYTES, FROM_WORDS = range(5)
-"""Kinds of node. The first three are stored as bytes and the last two as 16-bit words."""
+LEAF, SUM, HALVED_SUM, HALVED_PAIR = range(4)
 WHOLE, PART = range(2)
 _ROUND_UP, _ROUND_DOWN = -0x80, 0x7F
 """Flipping these bits around an unsigned average makes it a signed one that rounds either way."""
@@ -36,7 +35,7 @@ class Tree:
     kinds: NDArray[np.intp]
     roundings: NDArray[np.intp]
     scales: NDArray[np.float64]
-    """Factor by which the sums have been scaled down."""
+    """Factor by which the sums of the node's children have been scaled down."""
     tiers: NDArray[np.intp]
     """Which kind of searched band the node is, or -1."""
     groups: NDArray[np.intp]
@@ -59,6 +58,8 @@ def build_tree(nchan: int) -> Tree:
         # Neighbours round opposite ways, so that their errors cancel.
         rounding = _ROUND_UP if len(nodes) % 2 else _ROUND_DOWN
         group = local[np.searchsorted(local, edges[0], "right") - 1] if is_local else nchan
+        _, _, _, child_kind, _, scale, *_ = nodes[children[0]] if height else (0, 0, 0, LEAF, 0, 1.0)
+        scale *= 2 if child_kind >= HALVED_SUM else 1
         nodes.append(
             (edges, children + [-1] * (4 - len(children)), height, kind, rounding, scale, tier, group)
         )
@@ -73,19 +74,19 @@ def build_tree(nchan: int) -> Tree:
         spans = zip(pairwise(edges.tolist()), pairwise(firsts.tolist()), strict=True)
         below = [add(channels, below[first:stop], height, kind) for channels, (first, stop) in spans]
 
-    def join(children: list[int], kind: int, tier: int) -> int:
+    def join(children: list[int], tier: int) -> int:
         first, last = nodes[children[0]], nodes[children[-1]]
+        kind = HALVED_SUM if len(children) == 4 else HALVED_PAIR
         return add((first[0][0], last[0][1]), children, first[2] + 1, kind, tier)
 
     is_local = False
-    if parts == 4:
-        join(below, FROM_BYTES, WHOLE)
-    else:
+    if parts == 16:
         # Each part overlaps its neighbours by half, so that no burst is split evenly between two.
-        quarters = [join(below[first : first + 4], FROM_BYTES, PART) for first in range(0, 13, 2)]
+        quarters = [join(below[first : first + 4], PART) for first in (0, 4, 8, 12, 2, 6, 10)][:4]
         for first in range(15):
-            join(below[first : first + 2], FROM_BYTES, PART)
-        for first in (0, 2, 4):
-            join(quarters[first : first + 3 : 2], FROM_WORDS, PART)
-        join(quarters[::2], FROM_WORDS, WHOLE)
+            join(below[first : first + 2], PART)
+        for first in range(3):
+            join(quarters[first : first + 2], PART)
+        below = quarters
+    join(below, WHOLE)
     return Tree(*map(np.array, zip(*nodes, strict=True)))

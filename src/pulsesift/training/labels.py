@@ -13,7 +13,7 @@ from pulsesift.observation import Observation
 from pulsesift.simulate import Chirp, Track
 from pulsesift.simulate.spectra import bandwidth_mhz, whole_band
 
-_NARROWEST_BURST = 0.1
+_NARROWEST_BURST = 0.085
 """Share of the band. Anything narrower is far more often interference."""
 
 
@@ -84,4 +84,4 @@ def passes_for_a_sweep(chirp: Chirp, observation: Observation) -> bool:
     delays_s = delay_s(1, freqs, high)
     departure_s = np.ptp(times_s - np.polyval(np.polyfit(delays_s, times_s, 1), delays_s))
     width_s = max(chirp.width_s, observation.tsamp_s)
-    return bool(chirp.sweep_s > width_s and departure_s < width_s * max(0.25, 6 / chirp.snr))
+    return bool(chirp.sweep_s > width_s and departure_s < width_s * max(0.35, 9 / chirp.snr))

@@ -23,6 +23,8 @@ from pulsesift.simulate.spectra import random_band
 SCENES_PER_SET_UP = 4
 """Scenes share a set-up in fours, since planning a search takes as long as running a small one."""
 _CHANNELS = (64, 96, 128, 256, 256, 336, 512, 512, 512, 832, 1024, 1024, 1536, 2048, 4096)
+_NARROW_SHARE = 0.3
+"""Faint narrow-band bursts are the hardest, so there are more of them than `random_burst` gives."""
 _INTERFERENCE = ("none", "light", "light", "heavy", "heavy", "heavy", "heavy", "storm")
 
 
@@ -59,8 +61,7 @@ def scenes_of(seed: int, set_up: int) -> Iterator[Scene]:
 def _lookalikes(rng: np.random.Generator, observation: Observation) -> tuple[Interference, ...]:
     """More of what is hardest to tell from a burst than a short scene would hold by chance."""
     kinds = (Chirp, Chirp, FalseSweep, BandImpulse, BandImpulse, BandImpulse, Impulse)
-    sources = [pick(rng, kinds).random(rng, observation) for _ in range(rng.integers(2, 12))]
-    return tuple(replace(s, snr=log_uniform(rng, 7, 25)) if rng.random() < 0.4 else s for s in sources)
+    return tuple(pick(rng, kinds).random(rng, observation) for _ in range(rng.integers(2, 10)))
 
 
 def _restless_baseline(rng: np.random.Generator, observation: Observation) -> tuple[Drift, ...]:
@@ -88,6 +89,10 @@ def _bursts(rng: np.random.Generator, observation: Observation, dm_max: float) -
         burst = random_burst(
             rng, observation, (dm_max / 300, dm_max), widths, snr_range, (0, observation.duration_s)
         )
+        if rng.random() < _NARROW_SHARE and len(burst.components) == 1:
+            band = random_band(rng, observation, 0.1, 0.3)
+            shape = pick(rng, ("flat", "gaussian"))
+            burst = replace(burst, band_mhz=band, band_shape=shape, snr=log_uniform(rng, 7, 25))
         sweep_s = burst.dm * observation.unit_sweep_s
         # With no visible sweep, nothing tells a pulse from interference.
         if sweep_s < max(burst.width_s + burst.scattering_s, 2 * observation.tsamp_s):
