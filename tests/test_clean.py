@@ -89,6 +89,34 @@ def test_a_dropout_leaves_nothing_and_the_noise_beside_it_intact(noise, value):
     assert np.unpackbits(list(pyramid.masks)[2].gaps).sum() == 700
 
 
+def test_a_broadband_plateau_does_not_lift_the_sweeps_that_cross_it(noise):
+    noise[1300:1360] += 3
+    _, levels = cleaned(ArraySource(OBSERVATION, noise))
+    assert levels[0][:, 1304:1352].mean() < 0.05
+    beside = np.concatenate([levels[0][:, 1260:1290], levels[0][:, 1370:1400]], axis=1)
+    assert abs(beside.mean()) < 0.03
+
+
+def test_a_slow_bright_line_leaves_no_stripes(noise):
+    times = np.arange(1000, 5000)
+    noise[times, (times - 1000) // 20] += 40
+    _, levels = cleaned(ArraySource(OBSERVATION, noise))
+    assert np.percentile(levels[0][(times - 1000) // 20, times], 90) < 4
+
+
+def test_a_restless_part_of_the_band_loses_weight(noise):
+    noise[:, 64:80] += 0.4 * np.random.default_rng(1).choice([-1, 1], (len(noise), 1))
+    pyramid, _ = cleaned(ArraySource(OBSERVATION, noise))
+    strip = pyramid.rings[0].strip(0, 4.0, 4096, np.array([0, 64, 80, 512]))
+    assert (strip.cleaned / np.sqrt(np.maximum(strip.live, 1))).std(axis=1).max() < 1.25
+
+
+def test_strong_hum_does_not_hide_the_noise_under_it(noise):
+    noise += 3 * np.sin(np.arange(len(noise), dtype=np.float32))[:, None]
+    _, levels = cleaned(ArraySource(OBSERVATION, noise))
+    assert levels[0].std() == pytest.approx(1, abs=0.1)
+
+
 @given(seed=st.integers(0, 999), height=st.floats(-1e4, 1e4), width=st.integers(1, 40))
 def test_impulses_are_turned_down_to_the_limit_and_nothing_is_turned_up(seed, height, width):
     series = np.random.default_rng(seed).standard_normal((3, 256), np.float32)

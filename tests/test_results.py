@@ -47,7 +47,8 @@ def make_pulse(file="a.fil", snr=30.0, nchan=64, width_s=4e-3, dm=100.0):
     image = Image(values, rows.edge_freqs_mhz, 1 - 63.5 * width_s / 4, width_s / 4)
     plane = replace(image, rows=dm + np.linspace(-9, 9, len(values) + 1))
     views = Views(values.sum(axis=0) / math.sqrt(len(values)), image, plane, image)
-    instance = Instance(0.9, sweep, 1 + dm * mask_rows.unit_delays_s, mask_rows.freqs_mhz, width_s, 1.0)
+    pixel_mhz = -np.diff(mask_rows.edge_freqs_mhz).min()
+    instance = Instance(0.9, sweep, 1 + dm * mask_rows.unit_delays_s, mask_rows.freqs_mhz, width_s, pixel_mhz)
     return Pulse(
         *(Path(file), 1.0, 60000.5, dm, 0.234, snr, 1e3 * width_s, *band_mhz(sweep, observation)),
         *(0.9, 0.1, dm, "", Candidate(sweep, instance, "", views=views), observation),

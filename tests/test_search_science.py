@@ -18,7 +18,7 @@ from pulsesift.simulate import (
     drifting_sub_bursts,
     random_interference,
 )
-from pulsesift.simulate.interference import Impulse
+from pulsesift.simulate.interference import Impulse, NoiseDiode
 
 
 @pytest.mark.parametrize(("nbits", "kept"), [(1, 0.8), (2, 0.93), (4, 1), (8, 1), (16, 1), (32, 1)])
@@ -67,6 +67,7 @@ def test_a_band_with_a_hole(tmp_path):
         pytest.param(
             [Burst(300, 3.0, 1000, 2e-3), Burst(300, 3.03, 12, 2e-3)], id="30 ms after a bright one"
         ),
+        pytest.param([Burst(150, 3.0, 200, 3e-3), Burst(150, 3.014, 14, 3e-3)], id="four widths apart"),
         pytest.param([Burst(500, 2 + 0.04 * i, 15, 2e-3) for i in range(10)], id="overlapping train"),
         pytest.param([Burst(300, 3 + 0.012 * i, 15, 2e-3) for i in range(5)], id="short train"),
         pytest.param([Burst(200, 3.0, 15, 2e-3), Burst(600, 2.7, 15, 2e-3)], id="crossing"),
@@ -95,6 +96,18 @@ def test_drifting_sub_bursts_are_one_burst(tmp_path):
     source = standard([Burst(565, 3.0, 60, 0.015, components=drifting_sub_bursts(3, (1100, 1450)))])
     (row,) = search_source(tmp_path, source).rows
     assert row["dm"] == pytest.approx(565, rel=0.04)
+
+
+def test_narrow_band_bursts_whose_sweeps_would_cross_are_two(tmp_path):
+    high = Burst(300, 3.0, 25, 8e-3, band_mhz=(1380, 1480))
+    low = Burst(150, 3.025, 40, 8e-3, band_mhz=(1020, 1120))
+    assert len(search_source(tmp_path, standard([high, low])).rows) == 2
+
+
+def test_bursts_between_the_pulses_of_a_noise_diode(tmp_path):
+    diode = NoiseDiode(period_s=0.18, width_s=0.018, snr=500)
+    source = standard([Burst(600, 1 + i, 13, 6e-3) for i in range(5)], [diode])
+    assert_found(search_source(tmp_path, source, "--snr-min", 8).rows, source.tracks, snr_kept=0)
 
 
 def test_a_narrow_band_burst_is_measured_in_its_band(tmp_path):

@@ -114,6 +114,19 @@ def test_the_best_peak_is_the_best_boxcar_of_all_trials():
         assert peaks.snr[schedule.trial_bands[peaks.trial] == band].max() == pytest.approx(best, rel=1e-4)
 
 
+@pytest.mark.parametrize("nchan", [12, 336, 1024])
+def test_no_band_with_a_boxcar_over_its_threshold_goes_unreported(nchan):
+    data = np.rint(4 * np.random.default_rng(nchan).standard_normal((nchan, 1024))).astype(np.int8)
+    ring, schedule = filled_ring(data, dm_max=80)
+    every = find_peaks(ring, schedule, 200, 700, np.full(len(schedule.bands), 1.0))
+    best = np.zeros(len(schedule.bands))
+    np.maximum.at(best, schedule.trial_bands[every.trial], every.snr)
+
+    peaks = find_peaks(ring, schedule, 200, 700, best - 1e-6)
+
+    assert set(schedule.trial_bands[peaks.trial]) == set(range(len(best)))
+
+
 @given(dm=st.floats(0, 100), centre=st.floats(-0.2, 1.2), rising=st.booleans())
 def test_a_strip_is_a_plain_shift_and_sum(dm, centre, rising):
     data = np.random.default_rng(1).integers(-100, 100, (40, 1024), np.int8)

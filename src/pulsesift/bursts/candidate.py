@@ -86,3 +86,5 @@ class Candidate:
     """IMPIC's DM, before refinement."""
     mask_toa_s: float = float("nan")
     views: Views | None = None
+    extent_s: tuple[float, float] = (0.0, 0.0)
+    """How far a burst reaches before and after its centre. Bursts whose extents meet are one."""

@@ -4,10 +4,14 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import numpy as np
+from numpy.typing import NDArray
+
 from pulsesift.bursts.candidate import Candidate, Instance, Measurement, Sweep
 from pulsesift.bursts.impic import SweepFit, impic
 from pulsesift.bursts.refine import has_moved, refine
 from pulsesift.bursts.settings import Settings
+from pulsesift.dispersion import delay_s
 from pulsesift.errors import InputError
 from pulsesift.observation import Observation
 from pulsesift.signal.ring import Ring
@@ -21,6 +25,9 @@ LOW_SCORE = "the network's score is low"
 NOT_DISPERSION = "the mask does not follow the inverse-square law"
 FAINT = "S/N is below the limit"
 OUTSIDE_DM_RANGE = "DM is outside the range searched"
+_ON_THE_MASK = 0.1
+_MASK_MARGIN, _UNMASKED_WIDTHS = 0.5, 1.5
+"""A burst reaches this many widths beyond its mask, or from its centre where it has none."""
 _SUBBAND_PENALTY = 0.8
 """Noise has many more chances in a part of the band that was picked to suit it."""
 
@@ -40,7 +47,10 @@ def judge(
         for index, instance in zip(unsure, detect(rings, [candidates[i].sweep for i in unsure]), strict=True):
             verdict = _verdict(instance, MIN_SCORE, observation.top_mhz)[0]
             candidates[index] = replace(candidates[index], instance=instance, rejection=verdict)
-    return candidates
+    return [
+        c if c.rejection else replace(c, extent_s=_extent_s(c.instance, c.sweep, observation))
+        for c in candidates
+    ]
 
 
 def _is_settled(proposal: Sweep, candidate: Candidate, observation: Observation) -> bool:
@@ -59,12 +69,26 @@ def _examine(rings: Sequence[Ring], proposal: Sweep, instance: Instance, setting
     rejection, fit = _verdict(instance, _WORTH_REFINING, observation.top_mhz)
     sweep = replace(instance.box, dm=fit.dm, toa_s=fit.toa_s) if fit else instance.box
     if not rejection:
-        measured = refine(rings, sweep, settings.snr_min)
-        if measured.snr < min(proposal.snr, 2 * settings.snr_min) and sweep != proposal:
-            # A faint pulse's mask can be too rough to lead back to it.
-            measured = max(measured, refine(rings, proposal, settings.snr_min), key=lambda fit: fit.snr)
+        measured = _measure(rings, proposal, sweep, instance, settings.snr_min)
         sweep, rejection = measured, _rejection(measured, observation.nchan, settings)
     return Candidate(sweep, instance, rejection, *((fit.dm, fit.toa_s) if fit else ()))
+
+
+def _measure(
+    rings: Sequence[Ring], proposal: Sweep, guess: Sweep, instance: Instance, snr_min: float
+) -> Measurement:
+    observation = rings[0].observation
+    measured = refine(rings, guess, snr_min)
+    if measured.snr < min(proposal.snr, 2 * snr_min) and guess != proposal:
+        # A faint pulse's mask can be too rough to lead back to it.
+        measured = max(measured, refine(rings, proposal, snr_min), key=lambda fit: fit.snr)
+    if len(instance.times_s) and has_moved(guess, measured, observation):
+        lags_s = _lags_s(instance, measured, observation)
+        if np.count_nonzero(np.abs(lags_s) < measured.width_s / 2) < _ON_THE_MASK * len(lags_s):
+            # Refinement has climbed onto a brighter neighbour, so the mask must fence it in.
+            fenced = refine(rings, guess, snr_min, max(_extent_s(instance, guess, observation)))
+            return fenced if fenced.snr >= snr_min else measured
+    return measured
 
 
 def _verdict(instance: Instance, min_score: float, reference_mhz: float) -> tuple[str, SweepFit | None]:
@@ -73,6 +97,21 @@ def _verdict(instance: Instance, min_score: float, reference_mhz: float) -> tupl
         return LOW_SCORE, None
     fit = _infer(instance, reference_mhz)
     return NOT_DISPERSION if fit and _breaks_the_law(fit) else "", fit
+
+
+def _lags_s(instance: Instance, sweep: Sweep, observation: Observation) -> NDArray[np.float64]:
+    """How far each pixel of the mask lies behind the sweep."""
+    return instance.times_s - sweep.toa_s - delay_s(sweep.dm, instance.freqs_mhz, observation.top_mhz)
+
+
+def _extent_s(instance: Instance, sweep: Sweep, observation: Observation) -> tuple[float, float]:
+    """How far a burst reaches before and after its sweep. A mask spans its components, but no neighbour."""
+    if not len(instance.times_s):
+        return _UNMASKED_WIDTHS * sweep.width_s, _UNMASKED_WIDTHS * sweep.width_s
+    stray = len(instance.times_s) // 50
+    first_s, last_s = np.sort(_lags_s(instance, sweep, observation))[[stray, -1 - stray]].tolist()
+    margin_s = _MASK_MARGIN * sweep.width_s
+    return max(-first_s, sweep.width_s / 2) + margin_s, max(last_s, sweep.width_s / 2) + margin_s
 
 
 def _infer(instance: Instance, reference_mhz: float) -> SweepFit | None:

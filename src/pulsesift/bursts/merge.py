@@ -6,15 +6,13 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from pulsesift.bursts.candidate import Candidate, Sweep
+from pulsesift.bursts.candidate import Candidate
 from pulsesift.bursts.overlap import BASELINE_WIDTHS, DM, FIRST, SNR, STOP, TOA, WIDTH, as_table, unexplained
 from pulsesift.observation import Observation
 
 DUPLICATE = "a repeat of another row"
 _OWN_SNR = 5.5
 _ENVELOPE_WIDTHS = 3
-_COMPONENT_WIDTHS = 1.5
-"""Pulses closer than this many times the sum of their widths are components of one burst."""
 
 
 def merge(candidates: Sequence[Candidate], observation: Observation) -> list[Candidate]:
@@ -26,7 +24,12 @@ def merge(candidates: Sequence[Candidate], observation: Observation) -> list[Can
     is_own = unexplained(table, 0, _OWN_SNR, observation)
     delays_s = np.sort(observation.unit_delays_s)
     by_time = np.argsort(table[:, TOA])
-    reach_s = 2 * _COMPONENT_WIDTHS * table[:, WIDTH].max() + np.ptp(table[:, DM]) * observation.unit_sweep_s
+    # The same sweeps, each with the centre and length of its extent.
+    extents = table.copy()
+    befores_s, afters_s = np.array([candidate.extent_s for candidate in ranked]).T
+    extents[:, TOA] += (afters_s - befores_s) / 2
+    extents[:, WIDTH] = befores_s + afters_s
+    reach_s = 2 * extents[:, WIDTH].max() + np.ptp(table[:, DM]) * observation.unit_sweep_s
     starts, stops = np.searchsorted(table[by_time, TOA], table[:, TOA] + np.array([[-reach_s], [reach_s]]))
     neighbours = [by_time[start:stop] for start, stop in zip(starts, stops, strict=True)]
 
@@ -34,34 +37,29 @@ def merge(candidates: Sequence[Candidate], observation: Observation) -> list[Can
         is_own & (table[:, WIDTH] > _ENVELOPE_WIDTHS * table[:, WIDTH].min())
     ).tolist():
         near = neighbours[index]
-        if _is_envelope(ranked[index].sweep, table[near[is_own[near]]], delays_s):
+        if _is_envelope(table[index], table[near[is_own[near]]], delays_s):
             is_own[index] = False
     for index, (candidate, near) in enumerate(zip(ranked, neighbours, strict=True)):
         # Components chain through one another, so even those already merged can claim fainter ones.
-        brighter = table[near[(near < index) & is_own[near]]]
-        if not is_own[index] or _is_component(candidate.sweep, brighter, delays_s):
+        brighter = near[(near < index) & is_own[near]]
+        alike = extents[brighter[table[brighter, WIDTH] < BASELINE_WIDTHS * table[index, WIDTH]]]
+        touches = _runs_beside(extents[index], alike, (extents[index, WIDTH] + alike[:, WIDTH]) / 2, delays_s)
+        if not is_own[index] or touches.any():
             ranked[index] = replace(candidate, rejection=DUPLICATE, views=None)
     return ranked
 
 
-def _runs_beside(sweep: Sweep, others: NDArray, reaches_s: NDArray, delays_s: NDArray) -> NDArray[np.bool_]:
-    """Which in a table of other sweeps stay within reach of this one, and parallel across both bands."""
-    extra_dms = sweep.dm - others[:, DM]
-    gaps_s = sweep.toa_s - others[:, TOA] + extra_dms * delays_s[(sweep.first + sweep.stop) // 2]
-    first, stop = np.minimum(others[:, FIRST], sweep.first), np.maximum(others[:, STOP], sweep.stop)
+def _runs_beside(sweep: NDArray, others: NDArray, reaches_s: NDArray, delays_s: NDArray) -> NDArray[np.bool_]:
+    """Which rows of a table stay within reach of one sweep's row, and parallel to it across both bands."""
+    extra_dms = sweep[DM] - others[:, DM]
+    gaps_s = sweep[TOA] - others[:, TOA] + extra_dms * delays_s[int(sweep[FIRST] + sweep[STOP]) // 2]
+    first, stop = np.minimum(others[:, FIRST], sweep[FIRST]), np.maximum(others[:, STOP], sweep[STOP])
     turns_s = extra_dms * (delays_s[stop.astype(np.intp) - 1] - delays_s[first.astype(np.intp)])
-    return (np.abs(gaps_s) < reaches_s) & (np.abs(turns_s) < 2 * reaches_s)
+    return (np.abs(gaps_s) < reaches_s) & (np.abs(turns_s) < 3 * reaches_s)
 
 
-def _is_envelope(sweep: Sweep, others: NDArray, delays_s: NDArray) -> bool:
+def _is_envelope(sweep: NDArray, others: NDArray, delays_s: NDArray) -> bool:
     """Whether the sweep is only a wide boxcar over a train of pulses, which fit the data far better."""
-    narrow = others[others[:, WIDTH] * _ENVELOPE_WIDTHS < sweep.width_s]
-    inside = narrow[_runs_beside(sweep, narrow, np.asarray(0.6 * sweep.width_s), delays_s)]
-    return len(inside) > 1 and bool(np.sum(inside[:, SNR] ** 2) > 2 * sweep.snr**2)
-
-
-def _is_component(sweep: Sweep, brighter: NDArray, delays_s: NDArray) -> bool:
-    alike = brighter[brighter[:, WIDTH] < BASELINE_WIDTHS * sweep.width_s]
-    return bool(
-        _runs_beside(sweep, alike, _COMPONENT_WIDTHS * (sweep.width_s + alike[:, WIDTH]), delays_s).any()
-    )
+    narrow = others[others[:, WIDTH] * _ENVELOPE_WIDTHS < sweep[WIDTH]]
+    inside = narrow[_runs_beside(sweep, narrow, np.asarray(0.6 * sweep[WIDTH]), delays_s)]
+    return len(inside) > 1 and bool(np.sum(inside[:, SNR] ** 2) > 2 * sweep[SNR] ** 2)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,13 +29,17 @@ _HOPELESS = 0.8
 """The last steps never add this much S/N to a faint pulse."""
 
 
-def refine(rings: Sequence[Ring], guess: Sweep, snr_min: float) -> Measurement:
-    """Climb to the best boxcar near `guess`, then fit its DM and time between the grid's points."""
+def refine(rings: Sequence[Ring], guess: Sweep, snr_min: float, reach_s: float = math.inf) -> Measurement:
+    """Climb to the best boxcar near `guess`, then fit its DM and time between the grid's points.
+
+    Data further than `reach_s` from the guess count as missing.
+    """
     rows = rows_of(rings[0].observation, min(_ROWS, rings[0].observation.nchan))
+    fence = partial(_fenced, guess, reach_s, rows)
     sweep = guess
     for _ in range(_ROUNDS):
         ring = ring_for(rings, sweep, sweep.width_s / _WIDTH_SAMPLES, _COLUMNS)
-        strip = ring.strip(sweep.dm, sweep.toa_s, _COLUMNS, rows.edges)
+        strip = fence(ring.strip(sweep.dm, sweep.toa_s, _COLUMNS, rows.edges))
         image = _image(strip, sweep, rows)
         previous, sweep = sweep, _climb(strip, image, sweep, rows)
         if not has_moved(previous, sweep, ring.observation):
@@ -54,7 +59,9 @@ def refine(rings: Sequence[Ring], guess: Sweep, snr_min: float) -> Measurement:
     )
     fitted = replace(sweep, toa_s=strip.start_s + centre * strip.tsamp_s, dm=strip.dm + extra_dm)
     # Shifting whole rows rounds delays twice, so the boxcar is measured again with each channel's own delay.
-    boxes = [sweep, *(_remeasure(ring, fitted, phase, rows) for phase in (0.0, 0.5))]
+    centres_s = (fitted.toa_s, fitted.toa_s + strip.tsamp_s / 2)
+    strips = (fence(ring.strip(fitted.dm, centre_s, _COLUMNS // 2, rows.edges)) for centre_s in centres_s)
+    boxes = [sweep, *(_remeasure(aligned, fitted, rows) for aligned in strips)]
     best = max(boxes, key=lambda box: box.snr)
     return Measurement(
         fitted.toa_s,
@@ -65,6 +72,16 @@ def refine(rings: Sequence[Ring], guess: Sweep, snr_min: float) -> Measurement:
         best.snr,
         dm_err,
         centre_err * strip.tsamp_s,
+    )
+
+
+def _fenced(sweep: Sweep, reach_s: float, rows: Rows, strip: Strip) -> Strip:
+    if math.isinf(reach_s):
+        return strip
+    centres_s = sweep.toa_s - strip.start_s + (sweep.dm - strip.dm) * rows.unit_delays_s
+    is_near = np.abs(np.arange(strip.live.shape[1]) * strip.tsamp_s - centres_s[:, None]) <= reach_s
+    return replace(
+        strip, cleaned=strip.cleaned * is_near, restored=strip.restored * is_near, live=strip.live * is_near
     )
 
 
@@ -125,8 +142,7 @@ def has_moved(before: Sweep, after: Sweep, observation: Observation) -> bool:
     return bool(np.abs(moves_s).max() > max(after.width_s, before.width_s)) or not 0.45 < ratio < 2.05
 
 
-def _remeasure(ring: Ring, sweep: Sweep, phase: float, rows: Rows) -> Sweep:
-    strip = ring.strip(sweep.dm, sweep.toa_s + phase * ring.level.tsamp_s, _COLUMNS // 2, rows.edges)
+def _remeasure(strip: Strip, sweep: Sweep, rows: Rows) -> Sweep:
     band = rows.between(sweep.first, sweep.stop)
     profile, variance = (
         plane[band].sum(axis=0, keepdims=True) for plane in (_image(strip, sweep, rows), strip.live)

@@ -51,7 +51,7 @@ def subband_weights(series: NDArray[np.float32], gains: NDArray[np.float32]) -> 
     """(sub-band, 1): the inverse of the variance where that stays high after `gains`, and one elsewhere."""
     # One pulse cannot raise the second lowest of a tile's four quarters.
     variances = np.sort(_quarter_variances(series, gains))[:, 1:2]
-    typical = max(middle(variances[:, 0]), np.float32(1))
+    typical = np.maximum(middle(variances[:, 0]), 1)
     return np.where(variances > _RESTLESS * typical, typical / np.maximum(variances, 1), np.float32(1))
 
 

@@ -18,7 +18,7 @@ from pulsesift.simulate import (
 )
 from pulsesift.simulate.interference import BandImpulse, Chirp, Drift, FalseSweep, Impulse, Interference
 from pulsesift.simulate.randomness import log_uniform, new_seed, pick
-from pulsesift.simulate.spectra import random_band
+from pulsesift.simulate.spectra import BandShape, random_band
 
 SCENES_PER_SET_UP = 4
 """Scenes share a set-up in fours, since planning a search takes as long as running a small one."""
@@ -60,7 +60,15 @@ def scenes_of(seed: int, set_up: int) -> Iterator[Scene]:
 
 def _lookalikes(rng: np.random.Generator, observation: Observation) -> tuple[Interference, ...]:
     """More of what is hardest to tell from a burst than a short scene would hold by chance."""
-    kinds = (Chirp, Chirp, FalseSweep, BandImpulse, BandImpulse, BandImpulse, Impulse)
+    kinds: tuple[type[Interference], ...] = (
+        Chirp,
+        Chirp,
+        FalseSweep,
+        BandImpulse,
+        BandImpulse,
+        BandImpulse,
+        Impulse,
+    )
     return tuple(pick(rng, kinds).random(rng, observation) for _ in range(rng.integers(2, 10)))
 
 
@@ -91,7 +99,7 @@ def _bursts(rng: np.random.Generator, observation: Observation, dm_max: float) -
         )
         if rng.random() < _NARROW_SHARE and len(burst.components) == 1:
             band = random_band(rng, observation, 0.1, 0.3)
-            shape = pick(rng, ("flat", "gaussian"))
+            shape: BandShape = pick(rng, ("flat", "gaussian"))
             burst = replace(burst, band_mhz=band, band_shape=shape, snr=log_uniform(rng, 7, 25))
         sweep_s = burst.dm * observation.unit_sweep_s
         # With no visible sweep, nothing tells a pulse from interference.
