@@ -67,6 +67,7 @@ def test_a_band_with_a_hole(tmp_path):
         pytest.param(
             [Burst(300, 3.0, 1000, 2e-3), Burst(300, 3.03, 12, 2e-3)], id="30 ms after a bright one"
         ),
+        pytest.param([Burst(800, 3.0, 500, 2e-3), Burst(800, 3.03, 15, 2e-3)], id="the same at high DM"),
         pytest.param([Burst(150, 3.0, 200, 3e-3), Burst(150, 3.014, 14, 3e-3)], id="four widths apart"),
         pytest.param([Burst(500, 2 + 0.04 * i, 15, 2e-3) for i in range(10)], id="overlapping train"),
         pytest.param([Burst(300, 3 + 0.012 * i, 15, 2e-3) for i in range(5)], id="short train"),
@@ -124,6 +125,19 @@ def test_a_burst_next_to_damage(tmp_path, value):
     outcome = search_source(tmp_path, ArraySource(source.observation, samples))
     assert_found(outcome.rows, source.tracks)
     assert "no usable data for 0.205 s: 2.816-2.995 s" in outcome.messages
+
+
+@pytest.mark.parametrize("damage", ["frozen", "mostly zero", "mostly saturated"])
+def test_a_blind_stretch_is_reported_and_gives_no_row(tmp_path, damage):
+    source = standard()
+    samples = source.in_memory().samples.copy()
+    if damage == "frozen":
+        samples[20000:24000] = samples[20000]
+    else:
+        samples[20000:24000, 16:] = 0 if damage == "mostly zero" else 255
+    outcome = search_source(tmp_path, ArraySource(source.observation, samples), "--snr-min", 7.5)
+    assert_found(outcome.rows, source.tracks)
+    assert "no usable data for 1.02 s: 5.120-6.144 s" in outcome.messages
 
 
 @pytest.mark.parametrize("value", [3e38, -3e38, 1e12])

@@ -21,6 +21,10 @@ class Rows:
     """Delay of each row's middle behind the highest channel at DM 1."""
     edge_delays_s: NDArray[np.float64]
 
+    def span_s(self, band: slice) -> float:
+        """The sweep across these rows at DM 1; never zero."""
+        return max(float(self.edge_delays_s[band.stop] - self.edge_delays_s[band.start]), 1e-30)
+
     def between(self, first: int, stop: int) -> slice:
         """The rows nearest to a range of channels; never empty."""
         count, lowest = len(self.edges) - 1, int(self.edges[0])

@@ -31,12 +31,14 @@ def unsearched(plan: Plan, masks: Iterable[TileMask]) -> list[str]:
     if gaps := gaps_s(plan, masks):
         listed = ", ".join(f"{start:.3f}-{stop:.3f} s" for start, stop in gaps[:_MOST_GAPS_LISTED])
         more = f" and {len(gaps) - _MOST_GAPS_LISTED} more" if len(gaps) > _MOST_GAPS_LISTED else ""
-        notes.append(f"no usable data for {sum(stop - start for start, stop in gaps):.3g} s: {listed}{more}")
+        notes.append(
+            f"little or no usable data for {sum(stop - start for start, stop in gaps):.3g} s: {listed}{more}"
+        )
     return notes
 
 
 def gaps_s(plan: Plan, masks: Iterable[TileMask]) -> list[tuple[float, float]]:
-    """The stretches in which no channel had data, in seconds from the start."""
+    """The stretches in which cleaning left hardly anything, in seconds from the start."""
     factor = plan.levels[0].factor
     runs: list[list[int]] = []
     for mask in masks:

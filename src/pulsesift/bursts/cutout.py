@@ -74,7 +74,7 @@ def cut_out(rings: Sequence[Ring], proposal: Sweep) -> Cutout:
     band, band_of_all = (each.between(proposal.first, proposal.stop) for each in (rows, all_rows))
     width = max(1, round(proposal.width_s / strip.tsamp_s))
     top_s, bottom_s = rows.edge_delays_s[[band.start, band.stop]].tolist()
-    slopes = (rows.unit_delays_s[band] - rows.unit_delays_s[band].mean()) / max(bottom_s - top_s, 1e-30)
+    slopes = (rows.unit_delays_s[band] - rows.unit_delays_s[band].mean()) / rows.span_s(band)
     extra_sweeps = np.linspace(-_DM_TIME_SAMPLES, _DM_TIME_SAMPLES, ROWS)
 
     images = np.empty((len(VIEWS), ROWS, COLUMNS), np.float32)

@@ -14,6 +14,7 @@ from pulsesift.bursts.cutout import ring_for, sum_along
 from pulsesift.bursts.templates import best_band, best_boxcar, fit_gaussian, restore
 from pulsesift.dispersion import smearing_s
 from pulsesift.observation import Observation
+from pulsesift.signal.interference import middle
 from pulsesift.signal.ring import Ring, Strip
 
 _ROWS, _COLUMNS = 64, 64
@@ -25,6 +26,9 @@ _TRIALS = np.linspace(-2, 2, 17)
 _BAND_GAIN = 12.0
 """A part of the band must add this to the squared S/N, which noise alone does about once in a hundred."""
 _BAND_RATIO = 1.1
+_PEDESTAL_SIGMA, _FEWEST_SIDE_SAMPLES = 2.5, 8
+_SHAPE_ERROR = 0.012
+"""In widths. No pulse is exactly the fitted Gaussian, which limits the precision however bright it is."""
 _HOPELESS = 0.8
 """The last steps never add this much S/N to a faint pulse."""
 
@@ -60,7 +64,7 @@ def refine(rings: Sequence[Ring], guess: Sweep, snr_min: float, reach_s: float =
     fitted = replace(sweep, toa_s=strip.start_s + centre * strip.tsamp_s, dm=strip.dm + extra_dm)
     # Shifting whole rows rounds delays twice, so the boxcar is measured again with each channel's own delay.
     centres_s = (fitted.toa_s, fitted.toa_s + strip.tsamp_s / 2)
-    strips = (fence(ring.strip(fitted.dm, centre_s, _COLUMNS // 2, rows.edges)) for centre_s in centres_s)
+    strips = (fence(ring.strip(fitted.dm, centre_s, _COLUMNS, rows.edges)) for centre_s in centres_s)
     boxes = [sweep, *(_remeasure(aligned, fitted, rows) for aligned in strips)]
     best = max(boxes, key=lambda box: box.snr)
     return Measurement(
@@ -70,8 +74,8 @@ def refine(rings: Sequence[Ring], guess: Sweep, snr_min: float, reach_s: float =
         sweep.first,
         sweep.stop,
         best.snr,
-        dm_err,
-        centre_err * strip.tsamp_s,
+        math.hypot(dm_err, _SHAPE_ERROR * best.width_s / rows.span_s(band)),
+        math.hypot(centre_err * strip.tsamp_s, _SHAPE_ERROR * best.width_s),
     )
 
 
@@ -97,7 +101,21 @@ def _smearing_variances(
 def _image(strip: Strip, sweep: Sweep, rows: Rows) -> NDArray[np.float32]:
     band = rows.between(sweep.first, sweep.stop)
     width = max(1, round(sweep.width_s / strip.tsamp_s))
-    return restore(strip.cleaned, strip.restored, strip.live, band.start, band.stop, width)
+    image = restore(strip.cleaned, strip.restored, strip.live, band.start, band.stop, width)
+    return image - _pedestals(image, strip.live, width) * strip.live
+
+
+def _pedestals(image: NDArray[np.float32], live: NDArray[np.float32], width: int) -> NDArray[np.float32]:
+    """(row, 1): a channel's level away from the pulse, where that is clearly not zero.
+
+    Interference that a steep sweep crosses lies along a row, and would add to any boxcar there.
+    """
+    side = image.shape[1] // 2 - math.ceil(1.5 * width)
+    if side < _FEWEST_SIDE_SAMPLES:
+        return np.zeros((len(image), 1), np.float32)
+    level = middle(np.concatenate([image[:, :side], image[:, 1 - side :]], axis=1))[:, None]
+    channels = np.maximum(live[:, image.shape[1] // 2, None], 1)
+    return level / channels * (level * level > _PEDESTAL_SIGMA**2 * math.pi / 2 * channels / (2 * side - 1))
 
 
 def _climb(strip: Strip, image: NDArray[np.float32], sweep: Sweep, rows: Rows) -> Sweep:
@@ -121,13 +139,12 @@ def _search(strip: Strip, image: NDArray[np.float32], sweep: Sweep, rows: Rows, 
     delays = rows.unit_delays_s[band]
     pivot_s = float(delays.mean())
     width = sweep.width_s / strip.tsamp_s
-    span_s = max(float(rows.edge_delays_s[band.stop] - rows.edge_delays_s[band.start]), 1e-30)
-    extra_dms = sweep.dm - strip.dm + _TRIALS * (max(width, 1.5) * strip.tsamp_s / span_s)
+    extra_dms = sweep.dm - strip.dm + _TRIALS * (max(width, 1.5) * strip.tsamp_s / rows.span_s(band))
     shifts = extra_dms[:, None] * ((delays - pivot_s) / strip.tsamp_s)
     centre = (sweep.toa_s - strip.start_s + (sweep.dm - strip.dm) * pivot_s) / strip.tsamp_s
     sums, variances = sum_along(image[band], shifts), sum_along(strip.live[band], shifts)
-    snr, trial, middle, best_width = best_boxcar(sums, variances, centre, width)
-    toa_s = strip.start_s + middle * strip.tsamp_s - extra_dms[trial] * pivot_s
+    snr, trial, best_centre, best_width = best_boxcar(sums, variances, centre, width)
+    toa_s = strip.start_s + best_centre * strip.tsamp_s - extra_dms[trial] * pivot_s
     first, stop = int(rows.edges[band.start]), int(rows.edges[band.stop])
     return Sweep(
         float(toa_s), float(strip.dm + extra_dms[trial]), best_width * strip.tsamp_s, first, stop, snr

@@ -28,8 +28,7 @@ def take_views(rings: Sequence[Ring], sweep: Sweep) -> Views:
     image = restore(strip.cleaned, strip.restored, strip.live, band.start, band.stop, width)
 
     delays = rows.unit_delays_s[band]
-    span_s = max(float(rows.edge_delays_s[band.stop] - rows.edge_delays_s[band.start]), 1e-30)
-    dm_edges = np.linspace(-1, 1, _DM_TRIALS + 1) * _DM_REACH_WIDTHS * sweep.width_s / span_s
+    dm_edges = np.linspace(-1, 1, _DM_TRIALS + 1) * _DM_REACH_WIDTHS * sweep.width_s / rows.span_s(band)
     shifts = np.outer((dm_edges[1:] + dm_edges[:-1]) / 2, delays - delays.mean()) / strip.tsamp_s
     plane = dm_time(image[band], strip.live[band], shifts, width)
     return Views(

@@ -1,6 +1,7 @@
 """Find packets of interference: bright patches that are too narrow or too lasting to be a pulse."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,20 +16,31 @@ _NARROW_SHARE = 0.09
 _NARROW_FRACTION = 0.035
 """A patch is narrow if it is under both this share of the band and this fraction of its frequency."""
 _BRIGHT_SIGMA, _TOUCHING_SIGMA = 7.0, 3.5
+_STUCK_VARIANCE, _FEWEST_STUCK, _SATURATED_RUNS = 0.01, 8, 32
+_LINE_LEVEL = 3 / math.sqrt(RUN)
 _LASTING_RUNS, _UNEVEN = 20, 0.1
 """A patch this long is no pulse at this stage. If it is uneven too, removing its mean would not clear it."""
 
 
-def find_packets(
-    bandpass: Bandpass, weights: NDArray[np.float32], runs: int, size: int, observation: Observation
-) -> tuple[NDArray[np.bool_], NDArray[np.float32]]:
-    """Where to blank, and the variance between the channels' means beyond that of noise.
+@dataclass(frozen=True)
+class Patches:
+    """What the channels' means show in each cell, (sub-band, run)."""
 
-    Both are (sub-band, run). Sub-bands have `size` channels, which `weights` normalise.
-    """
+    packets: NDArray[np.bool_]
+    """Where to blank."""
+    unevenness: NDArray[np.float32]
+    """Variance between the channels beyond that of noise, in units of it."""
+    lines: NDArray[np.float32]
+    """What a few bright channels add to each of the run's sub-band sums."""
+
+
+def find_patches(
+    bandpass: Bandpass, weights: NDArray[np.float32], runs: int, size: int, observation: Observation
+) -> Patches:
+    """Sub-bands have `size` channels, which `weights` normalise."""
     narrow_mhz = _NARROW_FRACTION * (observation.top_mhz + observation.bottom_mhz) / 2
     tallest = int(min(_NARROW_SHARE * observation.nchan, narrow_mhz / observation.channel_width_mhz) / size)
-    excess, uneven = _excess_power(bandpass.run_moments, weights, runs, size)
+    excess, uneven, lines = _excess_power(bandpass.run_moments, weights, runs, size)
     # Slow changes that all channels share are for the removal of drift.
     typical = max(float(middle(excess[:, ::7].ravel())), 0)
     significance = (excess - typical) / ((1 + typical) * np.float32(math.sqrt(2 / size)))
@@ -36,7 +48,8 @@ def find_packets(
     usual = float(middle(uneven[:, ::7].ravel()))
     usual = max(usual, -0.99) if abs(usual) > 0.2 else 0
     packets = _narrow_patches(significance, excess, tallest, bandpass.run_moments, weights, size)
-    return packets, (uneven - usual) / (1 + usual)
+    packets |= _stuck_cells(bandpass.run_moments, weights, runs, size)
+    return Patches(packets, (uneven - usual) / (1 + usual), lines * ~packets)
 
 
 @inlined
@@ -49,12 +62,12 @@ def _deviations(moments: NDArray, weights: NDArray, channel: int, run: int):  # 
 
 @kernel
 def _excess_power(moments: NDArray, weights: NDArray, runs: int, size: int) -> NDArray:
-    """(2, sub-band, run): the power of the channels' means over a run above that of noise, in units of it.
+    """(3, sub-band, run): the power of the channels' means over a run above that of noise, in units of it.
 
-    The second plane leaves out what the channels share, and is zero in gaps.
+    The second plane leaves out what the channels share, and is zero in gaps. The third is `Patches.lines`.
     """
     nchan = weights.shape[1]
-    excess = np.empty((2, (nchan + size - 1) // size, runs), np.float32)
+    excess = np.zeros((3, (nchan + size - 1) // size, runs), np.float32)
     for band in range(excess.shape[1]):
         channels = range(band * size, min((band + 1) * size, nchan), LANES)
         kept = 0.0
@@ -68,7 +81,40 @@ def _excess_power(moments: NDArray, weights: NDArray, runs: int, size: int) -> N
             excess[0, band, run] = (total(power) * RUN - kept) / size
             shared = total(level) ** 2 * RUN / max(kept, 1) / size
             excess[1, band, run] = excess[0, band, run] - shared if total(power) else 0
+            if excess[1, band, run] > _TOUCHING_SIGMA * math.sqrt(2 / size):
+                calm = calm_level = splat(0, np.float32, LANES)
+                for channel in channels:
+                    value = _deviations(moments, weights, channel, run)
+                    calm = calm + where_below(value, _LINE_LEVEL, load(weights, 2 * nchan + channel, LANES))
+                    calm_level = calm_level + where_below(value, _LINE_LEVEL, value)
+                if total(calm) > kept / 3:
+                    excess[2, band, run] = total(level) - kept * total(calm_level) / total(calm)
     return excess
+
+
+@kernel
+def _stuck_cells(moments: NDArray, weights: NDArray, runs: int, size: int) -> NDArray:
+    """(sub-band, run): where the noise has stopped, as in a dropout or saturation of a part of the band."""
+    nchan = weights.shape[1]
+    is_stuck = np.zeros(((nchan + size - 1) // size, runs), np.bool_)
+    for band in range(len(is_stuck)):
+        is_low, count = False, 0
+        for run in range(runs):
+            noise = kept = level = 0.0
+            for channel in range(band * size, min((band + 1) * size, nchan), LANES):
+                variance = load(moments, ((channel // LANES * moments.shape[1] + run) * 2 + 1) * LANES, LANES)
+                noise += total(variance * load(weights, channel, LANES) * load(weights, channel, LANES))
+                if not noise < _STUCK_VARIANCE * size:
+                    break
+                kept += total(load(weights, 2 * nchan + channel, LANES))
+                level += total(_deviations(moments, weights, channel, run))
+            if kept >= _FEWEST_STUCK and noise < _STUCK_VARIANCE * kept:
+                is_stuck[band, run], is_low, count = True, is_low or level < 0, count + 1
+        # A pulse may saturate too, but one that does so for this long belongs to a later stage.
+        if not is_low and count < _SATURATED_RUNS:
+            for run in range(runs):
+                is_stuck[band, run] = False
+    return is_stuck
 
 
 @kernel

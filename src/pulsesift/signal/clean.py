@@ -12,7 +12,7 @@ from pulsesift.kernel import inlined, kernel
 from pulsesift.observation import Block
 from pulsesift.signal import gains, interference
 from pulsesift.signal.bandpass import LANES, RUN, WILD_SIGMA, measure_bandpass
-from pulsesift.signal.blanking import find_packets
+from pulsesift.signal.blanking import find_patches
 from pulsesift.signal.mask_log import TileMask
 from pulsesift.signal.ring import LIVE, QUANTA_PER_SIGMA, RESTORE, SERIES, Ring
 from pulsesift.signal.scratch import scratch
@@ -36,15 +36,16 @@ _BATCH = 256
 """Samples cleaned between transpositions: one cache line at the stage's coarsest level."""
 _HALF = LANES // 2
 _DIP_SIGMA = 3.0
+_BLIND_SHARE = 0.1
 _DITHER_OFFSETS = 1021
 
 
 def prepare(block: Block, zapped: NDArray[np.bool_]) -> Block:
-    """Pad a tile to the shape that the kernels take, discard zapped channels and blank constant spectra."""
+    """Pad a tile to the shape that the kernels take, discard zapped channels and blank stuck spectra."""
     samples = block.samples
     ntime, nchan = samples.shape
     shape = (_BATCH * math.ceil(ntime / _BATCH), LANES * math.ceil(nchan / LANES))
-    blank = _constant_rows(_read_only(samples))
+    blank = _stuck_rows(_read_only(samples))
     needs_nan = shape[0] > ntime or blank.any()
     if needs_nan or shape[1] > nchan:
         samples = scratch("padded", shape, np.float32 if needs_nan else samples.dtype)
@@ -83,8 +84,8 @@ def clean_tile(
     by_time = np.empty((2, ntime, subbands), np.float32)
     _subband_sums(block.samples, weights, size, *by_time)
     sums, counts = np.ascontiguousarray(by_time.transpose(0, 2, 1))
-    packets, unevenness = find_packets(bandpass, weights, ntime // RUN, size, rings[0].observation)
-    sums.reshape(subbands, -1, RUN)[packets] = counts.reshape(subbands, -1, RUN)[packets] = 0
+    patches = find_patches(bandpass, weights, ntime // RUN, size, rings[0].observation)
+    sums.reshape(subbands, -1, RUN)[patches.packets] = counts.reshape(subbands, -1, RUN)[patches.packets] = 0
     is_open = (counts > 0).astype(np.float32)
     root = np.sqrt(np.maximum(counts, 1))
     series = sums / root
@@ -92,7 +93,9 @@ def clean_tile(
     # Differences in time see how channels are correlated, but not slow changes.
     (white,) = interference.excess_noise(np.diff(series[active, :count]) * np.float32(math.sqrt(0.5)), 1)
     steady = np.zeros_like(series)
-    steady[:, :count] = interference.steady_part(series[:, :count] / white, counts[:, :count]) * white
+    # A bright sweep may take so long to cross a sub-band that it would pass for drift.
+    shared = series - patches.lines.repeat(RUN, axis=1) * is_open / root
+    steady[:, :count] = interference.steady_part(shared[:, :count] / white, counts[:, :count]) * white
     series -= steady
     noise = interference.excess_noise(series[active, :count], len(rings))
 
@@ -100,7 +103,7 @@ def clean_tile(
     limit = gains.impulse_limit(int(active.sum()))
     channels = np.minimum(size, nchan - size * np.arange(subbands, dtype=np.float32))
     live = counts / channels[:, None]
-    ceiling = gains.patch_gains(unevenness, size, nchan)
+    ceiling = gains.patch_gains(patches.unevenness, size, nchan)
     factors = []
     for level, ring in enumerate(rings):
         if level:
@@ -111,9 +114,11 @@ def clean_tile(
         gain = gains.impulse_gains(significance, limit)
         if level == 0:
             is_hit = np.packbits(gain < 1, axis=1) > 0
-            impulses = np.packbits(is_hit | (ceiling < 1) | packets, axis=1)
+            impulses = np.packbits(is_hit | (ceiling < 1) | patches.packets, axis=1)
             plateaus = gains.plateau_gains(is_hit[active])
         gain = np.minimum(gain, ceiling.repeat(RUN >> level, axis=1)) * plateaus.repeat(RUN >> level)
+        if level == 0:
+            searched = np.einsum("bt,bt->t", counts, gain)[:count]
         weight = gains.subband_weights(significance, gain)
         _store_cells(ring.cells, start >> level, gain, live * weight, significance)
         scale = np.float32(QUANTA_PER_SIGMA / noise[level] / math.sqrt(1 << level))
@@ -126,7 +131,7 @@ def clean_tile(
         block.samples, weights, size, steady / root, tuple(factors), dither, quantised, targets, start
     )
     masked = np.packbits(~usable[:nchan])
-    gaps = np.packbits(~counts[:, :count].any(axis=0))
+    gaps = np.packbits(searched <= _BLIND_SHARE * np.count_nonzero(block.scale))
     return TileMask(rings[0].level.factor, start, count, masked, impulses, gaps)
 
 
@@ -137,14 +142,22 @@ def _dither(nchan: int) -> NDArray[np.float32]:
 
 
 @kernel
-def _constant_rows(samples: NDArray) -> NDArray:
-    constant = np.ones(len(samples), np.bool_)
-    for row in range(len(samples)):
-        for channel in range(1, samples.shape[1]):
-            if samples[row, channel] != samples[row, 0]:
-                constant[row] = False
-                break
-    return constant
+def _stuck_rows(samples: NDArray) -> NDArray:
+    """Spectra that are the same in every channel, or the same as the two before or after them."""
+    ntime, nchan = samples.shape
+    is_stuck, repeats = np.zeros(ntime, np.bool_), 0
+    for row in range(ntime):
+        channel = 1
+        while channel < nchan and samples[row, channel] == samples[row, 0]:
+            channel += 1
+        is_stuck[row] = channel == nchan
+        channel = 0
+        while row and channel < nchan and samples[row, channel] == samples[row - 1, channel]:
+            channel += 1
+        repeats = repeats + 1 if channel == nchan else 0
+        if repeats >= 2:
+            is_stuck[row] = is_stuck[row - 1] = is_stuck[row - 2] = True
+    return is_stuck
 
 
 @kernel

@@ -102,7 +102,7 @@ def search_stream(
         raise InputError(error if is_named else f"{name}: {error}") from error
     except Exception as error:
         raise InputError(f"{name}: the search failed with {error!r}") from error
-    if all(np.unpackbits(mask.gaps, count=mask.count).all() for mask in findings.masks):
+    if all(np.unpackbits(mask.channels, count=stream.observation.nchan).all() for mask in findings.masks):
         raise InputError(f"{name}: no usable data: every channel is constant, missing or zapped")
     return findings
 
