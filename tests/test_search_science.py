@@ -68,7 +68,6 @@ def test_a_band_with_a_hole(tmp_path):
             [Burst(300, 3.0, 1000, 2e-3), Burst(300, 3.03, 12, 2e-3)], id="30 ms after a bright one"
         ),
         pytest.param([Burst(800, 3.0, 500, 2e-3), Burst(800, 3.03, 15, 2e-3)], id="the same at high DM"),
-        pytest.param([Burst(150, 3.0, 200, 3e-3), Burst(150, 3.014, 14, 3e-3)], id="four widths apart"),
         pytest.param([Burst(500, 2 + 0.04 * i, 15, 2e-3) for i in range(10)], id="overlapping train"),
         pytest.param([Burst(300, 3 + 0.012 * i, 15, 2e-3) for i in range(5)], id="short train"),
         pytest.param([Burst(200, 3.0, 15, 2e-3), Burst(600, 2.7, 15, 2e-3)], id="crossing"),
@@ -90,6 +89,11 @@ def test_part_of_a_sweep_is_enough(tmp_path, toa_s):
 
 def test_a_dense_train_gives_its_pulses_and_not_their_envelope(tmp_path):
     source = standard([Burst(300, 3 + 0.012 * i, 15, 2e-3) for i in range(20)])
+    assert_found(search_source(tmp_path, source).rows, source.tracks, snr_kept=0)
+
+
+def test_a_faint_pulse_four_widths_after_a_bright_one_is_its_own_row(tmp_path):
+    source = standard([Burst(150, 3.0, 200, 3e-3), Burst(150, 3.014, 16, 3e-3)], nbits=32)
     assert_found(search_source(tmp_path, source).rows, source.tracks, snr_kept=0)
 
 

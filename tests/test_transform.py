@@ -94,7 +94,8 @@ def test_a_sweep_off_either_end_sums_only_the_data_that_exist():
     assert not series[:, 660:].any()
 
 
-def test_the_best_peak_is_the_best_boxcar_of_all_trials():
+def test_the_best_peak_is_the_best_boxcar_of_all_trials(monkeypatch):
+    monkeypatch.setattr("pulsesift.signal.transform._FIRST_ROOM", 2**14)
     data = np.rint(4 * np.random.default_rng(0).standard_normal((128, 2048))).astype(np.int8)
     ring, schedule = filled_ring(data, dm_max=80)
     series = dedisperse(ring, schedule, 200, 1506).astype(np.float64)

@@ -63,7 +63,8 @@ def refine(rings: Sequence[Ring], guess: Sweep, snr_min: float, reach_s: float =
     )
     fitted = replace(sweep, toa_s=strip.start_s + centre * strip.tsamp_s, dm=strip.dm + extra_dm)
     # Shifting whole rows rounds delays twice, so the boxcar is measured again with each channel's own delay.
-    centres_s = (fitted.toa_s, fitted.toa_s + strip.tsamp_s / 2)
+    phases = (0.0, 0.5) if sweep.width_s < _WIDTH_SAMPLES * strip.tsamp_s else (0.0,)
+    centres_s = (fitted.toa_s + phase * strip.tsamp_s for phase in phases)
     strips = (fence(ring.strip(fitted.dm, centre_s, _COLUMNS, rows.edges)) for centre_s in centres_s)
     boxes = [sweep, *(_remeasure(aligned, fitted, rows) for aligned in strips)]
     best = max(boxes, key=lambda box: box.snr)

@@ -96,14 +96,15 @@ def clean_tile(
     # A bright sweep may take so long to cross a sub-band that it would pass for drift.
     shared = series - patches.lines.repeat(RUN, axis=1) * is_open / root
     steady[:, :count] = interference.steady_part(shared[:, :count] / white, counts[:, :count]) * white
-    series -= steady
-    noise = interference.excess_noise(series[active, :count], len(rings))
+    noise = interference.excess_noise(series[active, :count] - steady[active, :count], len(rings))
 
     nchan = rings[0].observation.nchan
     limit = gains.impulse_limit(int(active.sum()))
     channels = np.minimum(size, nchan - size * np.arange(subbands, dtype=np.float32))
     live = counts / channels[:, None]
     ceiling = gains.patch_gains(patches.unevenness, size, nchan)
+    steady += gains.mean_left((series - steady) / noise[0], limit, ceiling) * noise[0] * is_open
+    series -= steady
     factors = []
     for level, ring in enumerate(rings):
         if level:

@@ -47,6 +47,15 @@ def plateau_gains(is_hit: NDArray[np.bool_]) -> NDArray[np.float32]:
     return np.where(in_plateau, np.float32(_PLATEAU_GAIN), np.float32(1))
 
 
+def mean_left(series: NDArray[np.float32], limit: float, ceiling: NDArray[np.float32]) -> NDArray[np.float32]:
+    """(sub-band, 1): the level to take off so that the series' mean is zero once it is turned down.
+
+    What is left of interference is mostly positive, and would lift every sweep.
+    """
+    gains = np.minimum(impulse_gains(series, limit), ceiling.repeat(RUN, axis=1)) * (series != 0)
+    return (np.einsum("bt,bt->b", series, gains) / np.maximum(gains.sum(axis=1), 1))[:, None]
+
+
 def subband_weights(series: NDArray[np.float32], gains: NDArray[np.float32]) -> NDArray[np.float32]:
     """(sub-band, 1): the inverse of the variance where that stays high after `gains`, and one elsewhere."""
     # One pulse cannot raise the second lowest of a tile's four quarters.

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from pulsesift.kernel import kernel
+from pulsesift.kernel import inlined, kernel
 from pulsesift.observation import Observation
 from pulsesift.signal.bandpass import LANES
 from pulsesift.signal.plan import Level
@@ -121,6 +121,13 @@ class Ring:
         return Strip(cleaned, restored, live, float(self.seconds(first)), self.level.tsamp_s, dm)
 
 
+@inlined
+def _wrapped(column: int, capacity: int) -> int:
+    while column >= capacity:
+        column -= capacity
+    return column
+
+
 @kernel
 def _sum_rows(
     samples: NDArray,
@@ -136,15 +143,17 @@ def _sum_rows(
     _, rows, count = sums.shape
     _, subbands, capacity = cells.shape
     nchan, stride = len(starts), samples.shape[1]
+    # Counting from the ring's last lap spares each channel a division.
+    lap = min(starts[0], starts[-1]) // capacity * capacity
     for row in range(rows):
         for rank in range(row_edges[row], row_edges[row + 1]):
             channel = nchan - 1 - rank if rising else rank
             ahead = max(channel - 8, 0) if rising else min(channel + 8, nchan - 1)
-            upcoming = ahead * stride + starts[ahead] % capacity
+            upcoming = ahead * stride + _wrapped(starts[ahead] - lap, capacity)
             for i in range(0, min(count, 256) + 64, 64):
                 prefetch(samples, upcoming + i)
-            start, subband = starts[channel], channel // subband_size
-            column = start % capacity
+            start, subband = starts[channel], np.intp(np.uint32(channel) // np.uint32(subband_size))
+            column = _wrapped(start - lap, capacity)
             if start >= oldest and start + count <= written and column + count <= capacity:
                 for i in range(0, count, LANES):
                     value = convert(load(samples, channel * stride + column + i, LANES), np.float32)
@@ -156,9 +165,7 @@ def _sum_rows(
                     store(sums, at + 2 * plane, load(sums, at + 2 * plane, LANES) + live)
                 continue
             for i in range(max(0, oldest - start), min(count, written - start)):
-                at = column + i
-                while at >= capacity:
-                    at -= capacity
+                at = _wrapped(column + i, capacity)
                 sums[0, row, i] += samples[channel, at]
                 sums[1, row, i] += samples[channel, at] * cells[RESTORE, subband, at]
                 sums[2, row, i] += cells[LIVE, subband, at]

@@ -32,6 +32,7 @@ _STRETCH = 1024
 """Samples tested against the thresholds at once."""
 _CELL = 16
 """A trial gives at most one peak in this many samples."""
+_FIRST_ROOM = 2**17
 _RIDGE_TRIALS = 6
 """Of the peaks in one cell, only the best in this many consecutive trials is kept."""
 
@@ -53,7 +54,7 @@ def find_peaks(ring: Ring, schedule: Schedule, start: int, count: int, threshold
     limits = np.minimum(np.ceil(thresholds[:, None] * sigmas), 32767).astype(np.int16)
     # A searched row is stored halved, which rounds each sample by up to half a step.
     alarms = np.clip((limits - np.array(BOXCAR_SAMPLES)) // 2, 1, 127).astype(np.int8)
-    room = 2**14
+    room = _FIRST_ROOM
     while True:
         peaks = scratch("peaks", (room, 5), np.float64)
         found = _run(

@@ -25,6 +25,7 @@ SCENES_PER_SET_UP = 4
 _CHANNELS = (64, 96, 128, 256, 256, 336, 512, 512, 512, 832, 1024, 1024, 1536, 2048, 4096)
 _NARROW_SHARE = 0.3
 """Faint narrow-band bursts are the hardest, so there are more of them than `random_burst` gives."""
+_CUT_OFF_SHARE = 0.08
 _INTERFERENCE = ("none", "light", "light", "heavy", "heavy", "heavy", "heavy", "storm")
 
 
@@ -88,6 +89,14 @@ def _restless_baseline(rng: np.random.Generator, observation: Observation) -> tu
     )
 
 
+def _cut_off(rng: np.random.Generator, burst: Burst, observation: Observation) -> Burst:
+    """The burst moved to an end of the data, which then hold only a part of its band."""
+    share, is_late = rng.uniform(0.08, 0.5), rng.random() < 0.5
+    delay_s = burst.dm * float(np.quantile(observation.unit_delays_s, share if is_late else 1 - share))
+    snr = log_uniform(rng, 8, 60) / share**0.5
+    return replace(burst, toa_s=is_late * observation.duration_s - delay_s, snr=snr, band_mhz=None)
+
+
 def _bursts(rng: np.random.Generator, observation: Observation, dm_max: float) -> list[Burst]:
     bursts: list[Burst] = []
     for _ in range(pick(rng, (0, 0, 6, 12, 18, 24))):
@@ -106,6 +115,8 @@ def _bursts(rng: np.random.Generator, observation: Observation, dm_max: float) -
         if sweep_s < max(burst.width_s + burst.scattering_s, 2 * observation.tsamp_s):
             continue
         burst = replace(burst, toa_s=burst.toa_s - 0.4 * sweep_s)
+        if rng.random() < _CUT_OFF_SHARE and sweep_s > 30 * burst.width_s:
+            burst = _cut_off(rng, burst, observation)
         smeared_s = smearing_s(
             burst.dm - observation.coherent_dm, observation.bottom_mhz, observation.channel_width_mhz
         )
