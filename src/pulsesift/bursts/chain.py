@@ -1,6 +1,6 @@
 """The single-pulse chain on one source, from its samples to merged candidates."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -13,6 +13,7 @@ from pulsesift.bursts.propose import Proposer
 from pulsesift.bursts.segment import segment
 from pulsesift.bursts.settings import Settings
 from pulsesift.bursts.tally import Tally
+from pulsesift.bursts.twins import split_twins, unclaimed
 from pulsesift.observation import Source
 from pulsesift.signal.mask_log import MaskLog
 from pulsesift.signal.plan import Plan, plan_search
@@ -66,9 +67,16 @@ def find_bursts(
     pyramid = Pyramid(source, plan, settings.zapped(observation), memory)
     judge_batch = partial(judge, pyramid.rings, detector or sweep_detector(settings), settings)
     tally = Tally(settings.max_plots)
-    for proposals in proposals_by_segment(pyramid, settings, mapper):
+
+    def judged(proposals: Sequence[Sweep]) -> list[Candidate]:
         batches = [proposals[first : first + _BATCH] for first in range(0, len(proposals), _BATCH)]
-        tally.add(chain.from_iterable(mapper(judge_batch, batches)), pyramid.rings, mapper)
+        return list(chain.from_iterable(mapper(judge_batch, batches)))
+
+    for proposals in proposals_by_segment(pyramid, settings, mapper):
+        leaders, twins = split_twins(proposals, observation)
+        candidates = judged(leaders)
+        accepted = [candidate.sweep for candidate in candidates if not candidate.rejection]
+        tally.add(candidates + judged(unclaimed(twins, accepted, observation)), pyramid.rings, mapper)
         progress(pyramid.samples_read)
 
     merged = merge(tally.accepted, observation)

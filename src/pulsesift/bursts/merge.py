@@ -43,13 +43,13 @@ def merge(candidates: Sequence[Candidate], observation: Observation) -> list[Can
         # Components chain through one another, so even those already merged can claim fainter ones.
         brighter = near[(near < index) & is_own[near]]
         alike = extents[brighter[table[brighter, WIDTH] < BASELINE_WIDTHS * table[index, WIDTH]]]
-        touches = _runs_beside(extents[index], alike, (extents[index, WIDTH] + alike[:, WIDTH]) / 2, delays_s)
+        touches = runs_beside(extents[index], alike, (extents[index, WIDTH] + alike[:, WIDTH]) / 2, delays_s)
         if not is_own[index] or touches.any():
             ranked[index] = replace(candidate, rejection=DUPLICATE, views=None)
     return ranked
 
 
-def _runs_beside(sweep: NDArray, others: NDArray, reaches_s: NDArray, delays_s: NDArray) -> NDArray[np.bool_]:
+def runs_beside(sweep: NDArray, others: NDArray, reaches_s: NDArray, delays_s: NDArray) -> NDArray[np.bool_]:
     """Which rows of a table stay within reach of one sweep's row, and parallel to it across both bands."""
     extra_dms = sweep[DM] - others[:, DM]
     gaps_s = sweep[TOA] - others[:, TOA] + extra_dms * delays_s[int(sweep[FIRST] + sweep[STOP]) // 2]
@@ -61,5 +61,5 @@ def _runs_beside(sweep: NDArray, others: NDArray, reaches_s: NDArray, delays_s: 
 def _is_envelope(sweep: NDArray, others: NDArray, delays_s: NDArray) -> bool:
     """Whether the sweep is only a wide boxcar over a train of pulses, which fit the data far better."""
     narrow = others[others[:, WIDTH] * _ENVELOPE_WIDTHS < sweep[WIDTH]]
-    inside = narrow[_runs_beside(sweep, narrow, np.asarray(0.6 * sweep[WIDTH]), delays_s)]
+    inside = narrow[runs_beside(sweep, narrow, np.asarray(0.6 * sweep[WIDTH]), delays_s)]
     return len(inside) > 1 and bool(np.sum(inside[:, SNR] ** 2) > 2 * sweep[SNR] ** 2)
