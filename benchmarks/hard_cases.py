@@ -20,6 +20,7 @@ from pulsesift.survey.evaluate import Campaign
 from pulsesift.survey.search import thread_mapper
 
 SETTINGS = Settings(max_plots=0)
+NARROW = Population((11,), band_share=(0.12, 0.25), narrow_share=1)
 ASKAP_BURSTS = (
     *((523.2, 8.3), (991.7, 8.2), (235.2, 10.5), (312.8, 13.8), (390.3, 18.6), (463.2, 14.3), (304.0, 11.4)),
     *((460.8, 24.3), (114.1, 24.4), (618.5, 11.9), (158.6, 27.1), (203.1, 8.6), (715.7, 34.7), (402.7, 17.3)),
@@ -47,31 +48,20 @@ def populations(mapper, seed):
     def on(telescope, seconds):
         return TELESCOPES[telescope].observation(seconds)
 
-    cases = {
-        "FAST, 0.1 ms (one sample), S/N 11": (
-            REFERENCE,
-            Population((11,), (25, 1150), (1e-4, 1e-4)),
-            "heavy",
-            60,
-        ),
-        "FAST, 25-200 ms, S/N 11": (
-            on("fast", 12.88),
-            Population((11,), (200, 1150), (0.025, 0.2)),
-            "light",
-            36,
-        ),
-        "FAST, 2-bit, S/N 11": (on("fast-2bit", 6.04), Population((11,)), "heavy", 60),
-        "400-800 MHz, S/N 11": (on("chime", 60), Population((11,), (50, 1500), (1e-3, 0.025)), "heavy", 240),
-        "110-188 MHz, S/N 11": (on("lofar", 60), Population((11,), (5, 150), (2e-3, 0.05)), "light", 120),
-        "0.5 s samples, 1-10 s, S/N 11": (
-            Telescope.spanning("coarse", 48, 185, 215.7, 0.5, 32).observation(3000),
-            Population((11,), (300, 1000), (1, 10)),
-            "none",
-            60,
-        ),
-    }
-    header("Population", "Recall", "False", "S/N found / injected")
-    for name, (observation, population, interference, count) in cases.items():
+    coarse = Telescope.spanning("coarse", 48, 185, 215.7, 0.5, 32).observation(3000)
+    low_band = Population((11,), (50, 1500), (1e-3, 0.025))
+    cases = (
+        ("FAST, 0.1 ms (one sample)", REFERENCE, Population((11,), (25, 1150), (1e-4, 1e-4)), "heavy", 60),
+        ("FAST, 25-200 ms", on("fast", 12.88), Population((11,), (200, 1150), (0.025, 0.2)), "light", 36),
+        ("FAST, 12-25% of the band", REFERENCE, NARROW, "light", 150),
+        ("FAST, 2-bit", on("fast-2bit", 6.04), Population((11,)), "heavy", 60),
+        ("400-800 MHz", on("chime", 60), low_band, "light", 240),
+        ("400-800 MHz", on("chime", 60), low_band, "heavy", 240),
+        ("110-188 MHz", on("lofar", 60), Population((11,), (5, 150), (2e-3, 0.05)), "light", 120),
+        ("0.5 s samples, 1-10 s", coarse, Population((11,), (300, 1000), (1, 10)), "none", 60),
+    )
+    header("Population at S/N 11", "Recall", "False", "S/N found / injected")
+    for name, observation, population, interference, count in cases:
         simulations = Campaign(population, count, seed).simulations(observation, interference)
         report(f"{name}, interference {interference}", *searched(simulations, mapper))
 
@@ -104,16 +94,16 @@ def masks(mapper, seed):
         np.random.default_rng(seed),
         TELESCOPES["small"].observation(8),
     )
-    narrow = Population((11,), band_share=(0.12, 0.25), narrow_share=1)
 
     def pairs():
         for index in range(25):
             bursts = []
             for second in (1, 2.5, 4, 5.5):
                 first = Burst(
-                    rng.uniform(100, 600), second, rng.choice([15, 50, 300]), rng.uniform(1e-3, 3e-3)
+                    rng.uniform(50, 300), second, rng.choice([15, 50, 300]), rng.uniform(2e-3, 5e-3)
                 )
-                bursts += [first, replace(first, toa_s=second + first.width_s * rng.uniform(6, 12), snr=12)]
+                gap_s = rng.choice([-1, 1]) * first.width_s * rng.uniform(3, 6)
+                bursts += [first, replace(first, toa_s=second + gap_s, snr=12)]
             yield Simulation(small, bursts, seed=seed + index)
 
     def chirps():
@@ -124,10 +114,10 @@ def masks(mapper, seed):
 
     detectors = variants(settings)
     cases = {
-        "FAST, 12-25% of the band at S/N 11, heavy interference": Campaign(narrow, 150, seed).simulations(
+        "FAST, 12-25% of the band at S/N 11, heavy interference": Campaign(NARROW, 150, seed).simulations(
             REFERENCE, "heavy"
         ),
-        "S/N 12, 6-12 widths after a brighter pulse": pairs(),
+        "Pairs 3-6 widths apart, one of S/N 12 and one brighter": pairs(),
         "16 linear chirps a file": chirps(),
     }
     header("Case", "Detector", "Recall", "False", "Median error of bandwidth")
