@@ -28,7 +28,7 @@ OUTSIDE_DM_RANGE = "DM is outside the range searched"
 _ON_THE_MASK = 0.1
 _MASK_MARGIN, _UNMASKED_WIDTHS = 0.5, 1.5
 """A burst reaches this many widths beyond its mask, or from its centre where it has none."""
-_SUBBAND_PENALTY = 0.8
+_SUBBAND_PENALTY = 1.2
 """Noise has many more chances in a part of the band that was picked to suit it."""
 
 
