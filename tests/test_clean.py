@@ -121,7 +121,7 @@ def test_strong_hum_does_not_hide_the_noise_under_it(noise):
 def test_impulses_are_turned_down_to_the_limit_and_nothing_is_turned_up(seed, height, width):
     series = np.random.default_rng(seed).standard_normal((3, 256), np.float32)
     series[1, 100 : 100 + width] += height
-    gains = impulse_gains(series, 4.0)
+    gains = impulse_gains(series, 4.0, np.ones((3, 32), np.float32))
     assert ((gains > 0) & (gains <= 1)).all()
     assert np.abs(series * gains).max() <= 4
     assert np.abs((series * gains).reshape(3, -1, 8).sum(axis=2)).max() <= 4.001 * np.sqrt(8)

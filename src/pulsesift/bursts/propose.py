@@ -37,6 +37,7 @@ class Proposer:
     def advance(self, mapper: Mapper = map) -> list[Sweep]:
         """Search what is new in the rings. Returns the proposals whose surroundings have arrived."""
         blocks = [block for level in range(len(self._rings)) for block in self._new_blocks(level)]
+        blocks.sort(key=self._cost, reverse=True)  # So that the threads finish together.
         table = np.concatenate([self._waiting, *mapper(self._search, blocks)])
         table = table[np.argsort(-table[:, SNR] * table[:, BOOST], kind="stable")]
         settled = len(self._proposed)
@@ -81,6 +82,11 @@ class Proposer:
         self._searched[level] = stop
         size = math.ceil((stop - start) / math.ceil((stop - start) / BLOCK_SAMPLES))
         return [(level, first, min(size, stop - first)) for first in range(start, stop, size)]
+
+    def _cost(self, block: tuple[int, int, int]) -> float:
+        """Roughly, from the plan alone. Parts of the band add about 60%."""
+        level, count = self._rings[block[0]].level, block[2]
+        return count * level.trial_scale()[1][-1] / level.factor * (1.6 if level.subband_dm_range else 1)
 
     def _search(self, block: tuple[int, int, int]) -> NDArray[np.float64]:
         level, start, count = block

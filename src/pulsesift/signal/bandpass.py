@@ -9,7 +9,17 @@ from pulsesift.kernel import kernel
 from pulsesift.observation import Block
 from pulsesift.signal.plan import LEVELS_PER_STAGE
 from pulsesift.signal.scratch import scratch
-from pulsesift.signal.simd import convert, load, maximum, minimum, splat, store, total, where_below
+from pulsesift.signal.simd import (
+    convert,
+    holds_floats,
+    load,
+    maximum,
+    minimum,
+    splat,
+    store,
+    total,
+    where_below,
+)
 
 LANES = 16
 """Channels that kernels take at once; tiles are padded to a multiple of it."""
@@ -62,18 +72,20 @@ def measure_bandpass(block: Block, run_means: NDArray[np.float32]) -> Bandpass:
 @kernel
 def _run_moments(samples: NDArray, scale: NDArray, offset: NDArray, moments: NDArray, means: NDArray) -> None:
     ntime, nchan = samples.shape
+    one = splat(1, np.float32, LANES)
     for run in range(ntime // RUN):
         for channel in range(0, nchan, LANES):
             first = run * RUN * nchan + channel
             count = power = squares = splat(0, np.float32, LANES)
             for row in range(RUN):
                 value = convert(load(samples, first + row * nchan, LANES), np.float32)
-                count = count + where_below(value, FINITE, 1)
-                power = power + where_below(value, FINITE, value)
+                count = count + (where_below(value, FINITE, 1) if holds_floats(samples) else one)
+                power = power + (where_below(value, FINITE, value) if holds_floats(samples) else value)
             mean = power * (1 / count)
             for row in range(RUN):
                 value = convert(load(samples, first + row * nchan, LANES), np.float32)
-                squares = squares + where_below(value, FINITE, (value - mean) * (value - mean))
+                square = (value - mean) * (value - mean)
+                squares = squares + (where_below(value, FINITE, square) if holds_floats(samples) else square)
             cell = (channel // LANES * moments.shape[1] + run) * 2 * LANES
             store(moments, cell, mean)
             store(moments, cell + LANES, squares * (1 / maximum(count - 1, 0)))

@@ -25,6 +25,7 @@ from pulsesift.signal.simd import (
     minimum,
     prefetch,
     splat,
+    square_root,
     store,
     store_uncached,
     total,
@@ -34,7 +35,6 @@ from pulsesift.signal.simd import (
 
 _BATCH = 256
 """Samples cleaned between transpositions: one cache line at the stage's coarsest level."""
-_HALF = LANES // 2
 _DIP_SIGMA = 3.0
 _BLIND_SHARE = 0.1
 _DITHER_OFFSETS = 1021
@@ -83,28 +83,24 @@ def clean_tile(
     size, subbands, ntime = rings[0].subband_size, rings[0].cells.shape[1], len(block.samples)
     by_time = np.empty((2, ntime, subbands), np.float32)
     _subband_sums(block.samples, weights, size, *by_time)
-    sums, counts = np.ascontiguousarray(by_time.transpose(0, 2, 1))
     patches = find_patches(bandpass, weights, ntime // RUN, size, rings[0].observation)
-    sums.reshape(subbands, -1, RUN)[patches.packets] = counts.reshape(subbands, -1, RUN)[patches.packets] = 0
-    is_open = (counts > 0).astype(np.float32)
-    root = np.sqrt(np.maximum(counts, 1))
-    series = sums / root
+    counts, is_open, root, series, shared = _subband_series(*by_time, patches.packets, patches.lines)
     active = counts.any(axis=1)
     # Differences in time see how channels are correlated, but not slow changes.
     (white,) = interference.excess_noise(np.diff(series[active, :count]) * np.float32(math.sqrt(0.5)), 1)
     steady = np.zeros_like(series)
-    # A bright sweep may take so long to cross a sub-band that it would pass for drift.
-    shared = series - patches.lines.repeat(RUN, axis=1) * is_open / root
     steady[:, :count] = interference.steady_part(shared[:, :count] / white, counts[:, :count]) * white
-    noise = interference.excess_noise(series[active, :count] - steady[active, :count], len(rings))
+    series -= steady
+    noise = interference.excess_noise(series[active, :count], len(rings))
 
     nchan = rings[0].observation.nchan
     limit = gains.impulse_limit(int(active.sum()))
     channels = np.minimum(size, nchan - size * np.arange(subbands, dtype=np.float32))
     live = counts / channels[:, None]
     ceiling = gains.patch_gains(patches.unevenness, size, nchan)
-    steady += gains.mean_left((series - steady) / noise[0], limit, ceiling) * noise[0] * is_open
-    series -= steady
+    left = gains.mean_left(series, gains.impulse_gains(series, limit * noise[0], ceiling)) * is_open
+    steady += left
+    series -= left
     factors = []
     for level, ring in enumerate(rings):
         if level:
@@ -112,12 +108,13 @@ def clean_tile(
             live = (live[:, ::2] + live[:, 1::2]) * np.float32(0.5)
             is_open = np.maximum(is_open[:, ::2], is_open[:, 1::2])
         significance = series / noise[level]
-        gain = gains.impulse_gains(significance, limit)
+        gain = gains.impulse_gains(significance, limit, ceiling)
         if level == 0:
             is_hit = np.packbits(gain < 1, axis=1) > 0
-            impulses = np.packbits(is_hit | (ceiling < 1) | patches.packets, axis=1)
+            impulses = np.packbits(is_hit | patches.packets, axis=1)
             plateaus = gains.plateau_gains(is_hit[active])
-        gain = np.minimum(gain, ceiling.repeat(RUN >> level, axis=1)) * plateaus.repeat(RUN >> level)
+        if plateaus.min() < 1:
+            gain *= plateaus.repeat(RUN >> level)
         if level == 0:
             searched = np.einsum("bt,bt->t", counts, gain)[:count]
         weight = gains.subband_weights(significance, gain)
@@ -166,12 +163,12 @@ def _subband_sums(samples: NDArray, weights: NDArray, size: int, sums: NDArray, 
     ntime, nchan = samples.shape
     for time in range(0, ntime, 4):
         for band in range(sums.shape[1]):
-            a = b = c = d = count_a = count_b = count_c = count_d = splat(0, np.float32, _HALF)
-            for channel in range(band * size, min((band + 1) * size, nchan), _HALF):
+            a = b = c = d = count_a = count_b = count_c = count_d = splat(0, np.float32, LANES)
+            for channel in range(band * size, min((band + 1) * size, nchan), LANES):
                 line = (
-                    load(weights, channel, _HALF),
-                    load(weights, nchan + channel, _HALF),
-                    load(weights, 2 * nchan + channel, _HALF),
+                    load(weights, channel, LANES),
+                    load(weights, nchan + channel, LANES),
+                    load(weights, 2 * nchan + channel, LANES),
                 )
                 at = time * nchan + channel
                 a, count_a = _accumulate(samples, at, line, a, count_a)
@@ -182,10 +179,38 @@ def _subband_sums(samples: NDArray, weights: NDArray, size: int, sums: NDArray, 
                 sums[time + row, band], counts[time + row, band] = total(power), total(count)
 
 
+@kernel
+def _subband_series(sums: NDArray, counts: NDArray, packets: NDArray, lines: NDArray) -> NDArray:
+    """From (time, sub-band) sums, five (sub-band, time) planes with the packets blanked.
+
+    They are the channels summed, whether there were any, the sum's noise, and the sum in units of that, with
+    and without `lines`: a bright sweep may take so long to cross a sub-band that it would pass for drift.
+    """
+    ntime, subbands = sums.shape
+    planes = np.empty((5, subbands, ntime), np.float32)
+    for band in range(subbands):
+        for time in range(ntime):
+            is_kept = not packets[band, time // RUN]
+            planes[0, band, time], planes[3, band, time] = (
+                counts[time, band] * is_kept,
+                sums[time, band] * is_kept,
+            )
+            planes[4, band, time] = lines[band, time // RUN]
+    plane = subbands * ntime
+    for i in range(0, plane, LANES):
+        count, summed = load(planes, i, LANES), load(planes, 3 * plane + i, LANES)
+        is_open, root = minimum(count, 1), square_root(maximum(count, 1))
+        store(planes, plane + i, is_open)
+        store(planes, 2 * plane + i, root)
+        store(planes, 3 * plane + i, summed / root)
+        store(planes, 4 * plane + i, (summed - load(planes, 4 * plane + i, LANES) * is_open) / root)
+    return planes
+
+
 @inlined
 def _accumulate(samples: NDArray, at: int, line: tuple, power: Any, count: Any) -> tuple:
     slope, intercept, kept = line
-    raw = convert(load(samples, at, _HALF), np.float32)
+    raw = convert(load(samples, at, LANES), np.float32)
     value = raw * slope + intercept
     if holds_floats(samples):
         return power + where_below(value, WILD_SIGMA, value), count + where_below(value, WILD_SIGMA, kept)

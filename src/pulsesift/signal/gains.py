@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pulsesift.kernel import inlined, kernel
 from pulsesift.signal.bandpass import LANES, RUN
 from pulsesift.signal.interference import middle
-from pulsesift.signal.simd import load, splat, total
+from pulsesift.signal.simd import load, splat, total, where_below
 
 _IMPULSE_SIGMA = 4.0
 _IMPULSE_SCALES = 4
@@ -42,18 +42,32 @@ def plateau_gains(is_hit: NDArray[np.bool_]) -> NDArray[np.float32]:
     Even at the impulses' limit, such a plateau would lift every sweep that crosses it.
     """
     is_full = np.count_nonzero(is_hit, axis=0) >= max(_PLATEAU_SHARE * len(is_hit), 4)
+    if not is_full.any():
+        return np.ones(len(is_full), np.float32)
     window = np.ones(_PLATEAU_RUNS)
     in_plateau = np.convolve(np.convolve(is_full, window, "valid") == _PLATEAU_RUNS, window) > 0
     return np.where(in_plateau, np.float32(_PLATEAU_GAIN), np.float32(1))
 
 
-def mean_left(series: NDArray[np.float32], limit: float, ceiling: NDArray[np.float32]) -> NDArray[np.float32]:
+def mean_left(series: NDArray[np.float32], gains: NDArray[np.float32]) -> NDArray[np.float32]:
     """(sub-band, 1): the level to take off so that the series' mean is zero once it is turned down.
 
     What is left of interference is mostly positive, and would lift every sweep.
     """
-    gains = np.minimum(impulse_gains(series, limit), ceiling.repeat(RUN, axis=1)) * (series != 0)
-    return (np.einsum("bt,bt->b", series, gains) / np.maximum(gains.sum(axis=1), 1))[:, None]
+    return _weighted_means(series, gains)[:, None]
+
+
+@kernel
+def _weighted_means(series: NDArray, gains: NDArray) -> NDArray:
+    means = np.empty(len(series), np.float32)
+    for band in range(len(series)):
+        summed = weight = splat(0, np.float32, LANES)
+        for i in range(band * series.shape[1], (band + 1) * series.shape[1], LANES):
+            value, gain = load(series, i, LANES), load(gains, i, LANES)
+            # Zeros are gaps.
+            summed, weight = summed + value * gain, weight + (gain - where_below(value, 1e-30, gain))
+        means[band] = total(summed) / max(total(weight), 1)
+    return means
 
 
 def subband_weights(series: NDArray[np.float32], gains: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -78,11 +92,14 @@ def _quarter_variances(series: NDArray, gains: NDArray) -> NDArray:
 
 
 @kernel
-def impulse_gains(series: NDArray, limit: float) -> NDArray:
-    """Factors of at most one that bring sums of 1 to 8 samples of more than `limit` sigma back below it."""
+def impulse_gains(series: NDArray, limit: float, ceilings: NDArray) -> NDArray:
+    """Factors that bring sums of 1 to 8 samples of more than `limit` sigma back below it.
+
+    None is above `ceilings`, which has one column for each run of the stage's finest samples.
+    """
     rows, count = series.shape
     gains = np.ones((rows, count), np.float32)
-    lowest = np.float32(limit)
+    lowest, span = np.float32(limit), count // ceilings.shape[1]
     for row in range(rows):
         for run in range(count // RUN):
             first = row * count + run * RUN
@@ -90,6 +107,10 @@ def impulse_gains(series: NDArray, limit: float) -> NDArray:
             # No sum can reach the limit unless the run's energy does.
             if total(values * values) > lowest * lowest:
                 _limit_run(series[row, run * RUN :], gains[row, run * RUN :], limit)
+        for run in range(ceilings.shape[1]):
+            if ceilings[row, run] < 1:
+                for i in range(run * span, (run + 1) * span):
+                    gains[row, i] = min(gains[row, i], ceilings[row, run])
     return gains
 
 

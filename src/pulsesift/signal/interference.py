@@ -130,14 +130,16 @@ def steady_part(series: NDArray[np.float32], counts: NDArray[np.float32]) -> NDA
     return steady
 
 
-def _shared_part(series: NDArray[np.float32], share: NDArray[np.float32], summed: NDArray) -> NDArray:
+@kernel
+def _shared_part(series: NDArray, share: NDArray, summed: NDArray) -> NDArray:
     """The sum over sub-bands, weighted by `share`, with each held near what the sum expects of it."""
     for _ in range(2):
-        expected = share * summed
-        reach = np.abs(expected) * np.float32(0.5) + 3
-        summed = np.einsum(
-            "bt,bt->t", np.minimum(np.maximum(series, expected - reach), expected + reach), share
-        )
+        before, summed = summed, np.zeros(len(summed), np.float32)
+        for band in range(len(series)):
+            for i in range(len(summed)):
+                expected = share[band, i] * before[i]
+                reach = abs(expected) * np.float32(0.5) + np.float32(3)
+                summed[i] += share[band, i] * min(max(series[band, i], expected - reach), expected + reach)
     return summed
 
 

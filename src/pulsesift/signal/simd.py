@@ -234,6 +234,11 @@ def where_below(typing: Any, tested: Any, limit: Any, value: Any) -> Any:
 
 
 @intrinsic
+def square_root(typing: Any, vector: Any) -> Any:
+    return vector(vector), lambda context, builder, _, args: _llvm(builder, "sqrt", args[0].type, args[0])
+
+
+@intrinsic
 def total(typing: Any, vector: Any) -> Any:
     """The sum of a float vector's lanes."""
 
