@@ -43,7 +43,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=600, help="bursts to inject, six a file")
     parser.add_argument("--transientx-files", type=int, default=40, help="it gets this many of the files")
-    parser.add_argument("--presto-files", type=int, default=4)
+    parser.add_argument("--presto-files", type=int, default=8)
     parser.add_argument("--seed", type=int, default=2027)
     parser.add_argument("--plots", type=Path, help="folder for recall.png and errors.png")
     options = parser.parse_args()

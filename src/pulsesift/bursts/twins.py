@@ -1,6 +1,7 @@
 """Spare the network and refinement the many proposals that one bright pulse makes in parts of the band."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +23,7 @@ def split_twins(proposals: Sequence[Sweep], observation: Observation) -> tuple[l
         is_twin[index] = _lies_on(table[index], leaders[:count], delays_s)
         if not is_twin[index]:
             leaders[count], count = table[index], count + 1
-    return [proposals[i] for i in np.flatnonzero(~is_twin)], [proposals[i] for i in np.flatnonzero(is_twin)]
+    return list(compress(proposals, ~is_twin)), list(compress(proposals, is_twin))
 
 
 def unclaimed(twins: Sequence[Sweep], bursts: Sequence[Sweep], observation: Observation) -> list[Sweep]:

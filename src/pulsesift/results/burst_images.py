@@ -92,7 +92,7 @@ def peak_along(image: Image, pulse: Pulse, dm: float) -> float:
     track_s = sweep.toa_s + delay_s(dm, image.rows, pulse.observation.top_mhz)[:, None]
     on_pulse = (edges_s[1:] > track_s[:-1] - sweep.width_s) & (edges_s[:-1] < track_s[1:] + sweep.width_s)
     row_peaks = np.where(on_pulse, np.nan_to_num(image.values), 0).max(axis=1)
-    return float(np.quantile(row_peaks, 0.98))
+    return float(np.quantile(row_peaks, 0.93))
 
 
 def mask_outline(pulse: Pulse, times_s: NDArray, freqs_mhz: NDArray) -> NDArray[np.bool_]:

@@ -51,7 +51,7 @@ def plot_evaluation(path: Path, evaluations: Mapping[str, Evaluation]) -> None:
             axes.set_ylim(-0.03, 1.03)
             axes.set_title(f"S/N ≥ {least_snr}" if least_snr else "All bursts", y=1, size=11)
         labels = [printable(label, 32) for label in evaluations]
-        panels[0].legend(panels[0].containers, labels, loc="lower right")
+        panels[-1].legend(panels[0].containers, labels, loc="lower left")
         sheet.save(path)
 
 

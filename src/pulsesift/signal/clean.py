@@ -84,7 +84,9 @@ def clean_tile(
     by_time = np.empty((2, ntime, subbands), np.float32)
     _subband_sums(block.samples, weights, size, *by_time)
     patches = find_patches(bandpass, weights, ntime // RUN, size, rings[0].observation)
-    counts, is_open, root, series, shared = _subband_series(*by_time, patches.packets, patches.lines)
+    counts, is_open, root, series, shared = _subband_series(
+        by_time[0], by_time[1], patches.packets, patches.lines
+    )
     active = counts.any(axis=1)
     # Differences in time see how channels are correlated, but not slow changes.
     (white,) = interference.excess_noise(np.diff(series[active, :count]) * np.float32(math.sqrt(0.5)), 1)
