@@ -132,9 +132,10 @@ def test_no_band_with_a_boxcar_over_its_threshold_goes_unreported(nchan):
 def test_a_strip_is_a_plain_shift_and_sum(dm, centre, rising):
     data = np.random.default_rng(1).integers(-100, 100, (40, 1024), np.int8)
     ring, _ = filled_ring(data, rising, capacity=768)
+    centre += np.pi * 1e-7  # A round time lies midway between two samples, and either would be right.
     strip = ring.strip(dm, centre, 50, np.array([0, 10, 40]))
 
-    starts = np.floor((strip.start_s + dm * ring.observation.unit_delays_s) / 1e-3 + 0.5 + 1e-9).astype(int)
+    starts = np.floor((strip.start_s + dm * ring.observation.unit_delays_s) / 1e-3 + 0.5).astype(int)
     times = starts[:, None] + np.arange(50)
     is_held = (times >= 256) & (times < 1024)
     shifted = np.take_along_axis(data, times.clip(0, 1023), axis=1) * is_held
