@@ -62,7 +62,7 @@ def test_every_band_and_trial_follows_its_sweep(nchan, rising, seed):
 
 @pytest.mark.parametrize("nchan", [5, 16, 96, 336, 832, 4096])
 def test_each_channel_counts_once(nchan):
-    height = 2 if nchan < 4096 else 1  # Even, so that halving is exact, and below saturation.
+    height = 2 if nchan < 4096 else 1  # Sums then halve exactly, and stay below saturation.
     ring, schedule = filled_ring(np.full((nchan, 512), height, np.int8))
     series = dedisperse(ring, schedule, 300, 64) * STORED_SIGMA
     expected = height * np.diff(schedule.bands)[schedule.trial_bands]

@@ -63,6 +63,11 @@ class Observation:
         return delay_s(1.0, self.freqs_mhz, self.top_mhz)
 
     @cached_property
+    def ranked_delays_s(self) -> NDArray[np.float64]:
+        """`unit_delays_s` from the highest channel down."""
+        return np.sort(self.unit_delays_s)
+
+    @cached_property
     def unit_sweep_s(self) -> float:
         """Delay across the whole band at DM 1."""
         return float(self.unit_delays_s.max())

@@ -38,10 +38,7 @@ def rows_of(observation: Observation, count: int, first: int = 0, stop: int | No
     """`count` rows from channel `first` to `stop`, by default over the whole band."""
     edges = first + (np.arange(count + 1) * ((stop or observation.nchan) - first) + count // 2) // count
     ranks = np.arange(observation.nchan)
-    freqs, delays = (
-        values[observation.channels_at(ranks)]
-        for values in (observation.freqs_mhz, observation.unit_delays_s)
-    )
+    freqs, delays = observation.freqs_mhz[observation.channels_at(ranks)], observation.ranked_delays_s
     middles = (edges[1:] + edges[:-1] - 1) / 2
     edge_freqs = np.interp(edges - 0.5, ranks, freqs)
     edge_freqs += observation.channel_width_mhz / 2 * ((edges == 0) - 1.0 * (edges == observation.nchan))

@@ -139,8 +139,7 @@ def _central_snrs(strip: Strip, band: slice, width: int) -> tuple[float, float]:
 
 def _surroundings(strip: Strip, band: slice, width: int) -> tuple[float, float]:
     """The scatter and the highest value of the proposal's boxcar at other times, in units of the noise."""
-    profile, variance = (plane[band].sum(axis=0, keepdims=True) for plane in (strip.cleaned, strip.live))
-    (snrs,) = _boxcar(profile, width) / np.sqrt(np.maximum(_boxcar(variance, width), 1))
+    (snrs,) = dm_time(strip.cleaned[band], strip.live[band], np.zeros((1, band.stop - band.start)), width)
     middle, reach = len(snrs) // 2, min(3 * width + 1, len(snrs) // 4)
     snrs[middle - reach : middle + reach] = 0
     return math.sqrt((snrs @ snrs + 4) / (np.count_nonzero(snrs) + 4)), float(snrs.max())

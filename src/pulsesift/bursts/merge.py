@@ -22,7 +22,7 @@ def merge(candidates: Sequence[Candidate], observation: Observation) -> list[Can
     ranked = sorted(candidates, key=lambda candidate: -candidate.sweep.snr)
     table = as_table([candidate.sweep for candidate in ranked])
     is_own = unexplained(table, 0, _OWN_SNR, observation)
-    delays_s = np.sort(observation.unit_delays_s)
+    delays_s = observation.ranked_delays_s
     by_time = np.argsort(table[:, TOA])
     # The same sweeps, each with the centre and length of its extent.
     extents = table.copy()

@@ -17,7 +17,7 @@ _ALIKE_WIDTHS = 4.5
 
 def split_twins(proposals: Sequence[Sweep], observation: Observation) -> tuple[list[Sweep], list[Sweep]]:
     """The proposals, brightest first, apart from those that lie on a brighter one; and those."""
-    table, delays_s = as_table(proposals), np.sort(observation.unit_delays_s)
+    table, delays_s = as_table(proposals), observation.ranked_delays_s
     is_twin, leaders, count = np.zeros(len(table), np.bool_), np.empty_like(table), 0
     for index in np.flatnonzero(table[:, SNR] > _BRIGHT_SNR).tolist():
         is_twin[index] = _lies_on(table[index], leaders[:count], delays_s)
@@ -28,7 +28,7 @@ def split_twins(proposals: Sequence[Sweep], observation: Observation) -> tuple[l
 
 def unclaimed(twins: Sequence[Sweep], bursts: Sequence[Sweep], observation: Observation) -> list[Sweep]:
     """The twins that lie on none of the measured bursts."""
-    table, delays_s = as_table(bursts), np.sort(observation.unit_delays_s)
+    table, delays_s = as_table(bursts), observation.ranked_delays_s
     return [
         twin for twin, row in zip(twins, as_table(twins), strict=True) if not _lies_on(row, table, delays_s)
     ]

@@ -14,7 +14,7 @@ from pulsesift.errors import InputError
 def train(
     out: options.Out = Path("pulsesift-model"),
     set_ups: Annotated[
-        int, typer.Option(min=2, help="Random telescope set-ups to simulate; each gives about 170 examples.")
+        int, typer.Option(min=2, help="Random telescope set-ups to simulate; each gives about 190 examples.")
     ] = 4400,
     epochs: Annotated[int, typer.Option(min=1, help="Passes over the examples.")] = 9,
     bfloat16: Annotated[

@@ -115,10 +115,9 @@ def clean_tile(
             is_hit = np.packbits(gain < 1, axis=1) > 0
             impulses = np.packbits(is_hit | patches.packets, axis=1)
             plateaus = gains.plateau_gains(is_hit[active])
+            searched = (np.einsum("bt,bt->t", counts, gain) * plateaus.repeat(RUN))[:count]
         if plateaus.min() < 1:
             gain *= plateaus.repeat(RUN >> level)
-        if level == 0:
-            searched = np.einsum("bt,bt->t", counts, gain)[:count]
         weight = gains.subband_weights(significance, gain)
         _store_cells(ring.cells, start >> level, gain, live * weight, significance)
         scale = np.float32(QUANTA_PER_SIGMA / noise[level] / math.sqrt(1 << level))

@@ -30,7 +30,7 @@ def impulse_limit(subbands: int) -> float:
 def patch_gains(excess: NDArray[np.float32], size: int, nchan: int) -> NDArray[np.float32]:
     """(sub-band, run): factors that bound the `excess` variance of `size` channels' means over a run.
 
-    A bright line in a few channels hides from the sub-band's series once its mean has gone as drift.
+    A line may be bright in a few channels and yet too faint in the sub-band's sum to count as an impulse.
     """
     most = np.float32(max(_IMPULSE_SIGMA * math.sqrt(2 / size), _SURVIVING_SNR**2 / nchan))
     return np.sqrt(most / np.maximum(excess, most))
@@ -49,24 +49,20 @@ def plateau_gains(is_hit: NDArray[np.bool_]) -> NDArray[np.float32]:
     return np.where(in_plateau, np.float32(_PLATEAU_GAIN), np.float32(1))
 
 
-def mean_left(series: NDArray[np.float32], gains: NDArray[np.float32]) -> NDArray[np.float32]:
+@kernel
+def mean_left(series: NDArray, gains: NDArray) -> NDArray:
     """(sub-band, 1): the level to take off so that the series' mean is zero once it is turned down.
 
     What is left of interference is mostly positive, and would lift every sweep.
     """
-    return _weighted_means(series, gains)[:, None]
-
-
-@kernel
-def _weighted_means(series: NDArray, gains: NDArray) -> NDArray:
-    means = np.empty(len(series), np.float32)
+    means = np.empty((len(series), 1), np.float32)
     for band in range(len(series)):
         summed = weight = splat(0, np.float32, LANES)
         for i in range(band * series.shape[1], (band + 1) * series.shape[1], LANES):
             value, gain = load(series, i, LANES), load(gains, i, LANES)
             # Zeros are gaps.
             summed, weight = summed + value * gain, weight + (gain - where_below(value, 1e-30, gain))
-        means[band] = total(summed) / max(total(weight), 1)
+        means[band, 0] = total(summed) / max(total(weight), 1)
     return means
 
 

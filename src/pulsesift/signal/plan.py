@@ -156,7 +156,7 @@ def plan_search(
 
 def _reachable_dm(observation: Observation) -> float:
     """Past this DM, not even the highest eighth of the band is crossed within the observation."""
-    eighth = np.sort(observation.unit_delays_s)[max(1, observation.nchan // 8)]
+    eighth = observation.ranked_delays_s[max(1, observation.nchan // 8)]
     return observation.duration_s / max(float(eighth), 1e-300)
 
 

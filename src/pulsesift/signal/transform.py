@@ -148,21 +148,15 @@ def _execute(
                 store(memory, target + i, average_unsigned(one, other) ^ rounding)
         if step.band < 0:
             continue
-        row, sources = target - step.first, (a - step.first, b - step.first, c - step.first, d - step.first)
+        sources = a - step.first, b - step.first, c - step.first, d - step.first
         if len(series):
             for i in range(0, count, _CELL):
                 store(series, step.trial * series.shape[1] + i, _exact(memory, sources, i))
-            continue
-        stop = min(count, end + step.first)
-        for stretch in range(0, stop, _STRETCH):
-            last = min(stretch + _STRETCH, stop)
-            if _alarming(memory, row + stretch, row + last, alarms, step.band):
-                for i in range(stretch, last, _BYTES):
-                    if _alarming(memory, row + i, row + i + 1, alarms, step.band):
-                        cells = i, min(i + _BYTES, last), step.band, step.trial
-                        found = _record(memory, sources, cells, limits, per_sigma, ridges, peaks, found)
-        if found == len(peaks):
-            break
+        else:
+            stop = min(count, end + step.first)
+            found = _scan(step, memory, sources, stop, alarms, limits, per_sigma, ridges, peaks, found)
+            if found == len(peaks):
+                break
     return found
 
 
@@ -246,6 +240,31 @@ def _alarming(memory: NDArray, start: int, stop: int, alarms: NDArray, band: int
         best6 = maximum(best6, value)
     margin = maximum(maximum(best1 - alarms[band, 0], best2 - alarms[band, 1]), best3 - alarms[band, 2])
     return largest(maximum(margin, maximum(best4 - alarms[band, 3], best6 - alarms[band, 4]))) >= 0
+
+
+@inlined
+def _scan(
+    step: np.record,
+    memory: NDArray,
+    sources: tuple,
+    count: int,
+    alarms: NDArray,
+    limits: NDArray,
+    per_sigma: NDArray,
+    ridges: NDArray,
+    peaks: NDArray,
+    found: int,
+) -> int:
+    row = step.target - step.first
+    for stretch in range(0, count, _STRETCH):
+        stop = min(stretch + _STRETCH, count)
+        if not _alarming(memory, row + stretch, row + stop, alarms, step.band):
+            continue
+        for i in range(stretch, stop, _BYTES):
+            if _alarming(memory, row + i, row + i + 1, alarms, step.band):
+                cells = i, min(i + _BYTES, stop), step.band, step.trial
+                found = _record(memory, sources, cells, limits, per_sigma, ridges, peaks, found)
+    return found
 
 
 @kernel

@@ -58,8 +58,6 @@ def build_tree(nchan: int) -> Tree:
         # Neighbours round opposite ways, so that their errors cancel.
         rounding = _ROUND_UP if len(nodes) % 2 else _ROUND_DOWN
         group = local[np.searchsorted(local, edges[0], "right") - 1] if is_local else nchan
-        _, _, _, child_kind, _, scale, *_ = nodes[children[0]] if height else (0, 0, 0, LEAF, 0, 1.0)
-        scale *= 2 if child_kind >= HALVED_SUM else 1
         nodes.append(
             (edges, children + [-1] * (4 - len(children)), height, kind, rounding, scale, tier, group)
         )
@@ -69,10 +67,11 @@ def build_tree(nchan: int) -> Tree:
     for height, edges in enumerate(reversed(layers)):
         kind, is_local = SUM if height else LEAF, len(edges) >= len(local)
         if height and QUANTA_PER_SIGMA * math.sqrt(nchan / (len(edges) - 1)) / scale > _LOUDEST_NOISE:
-            kind, scale = HALVED_SUM, 2 * scale
+            kind = HALVED_SUM
         firsts = np.arange(len(edges)) * (len(below) // (len(edges) - 1)) if height else edges
         spans = zip(pairwise(edges.tolist()), pairwise(firsts.tolist()), strict=True)
         below = [add(channels, below[first:stop], height, kind) for channels, (first, stop) in spans]
+        scale *= 2 if kind == HALVED_SUM else 1
 
     def join(children: list[int], tier: int) -> int:
         first, last = nodes[children[0]], nodes[children[-1]]
@@ -85,6 +84,7 @@ def build_tree(nchan: int) -> Tree:
         quarters = [join(below[first : first + 4], PART) for first in (0, 4, 8, 12, 2, 6, 10)][:4]
         for first in range(15):
             join(below[first : first + 2], PART)
+        scale *= 2  # The quarters are halved sums too.
         for first in range(3):
             join(quarters[first : first + 2], PART)
         below = quarters

@@ -32,7 +32,7 @@ def label(proposals: Sequence[Sweep], tracks: Sequence[Track], observation: Obse
     if not proposals:
         return Labels(bursts, [])
     toa_s, dm, width_s, first, stop, snr = as_table(proposals)[:, : SNR + 1].T
-    delays_s = np.sort(observation.unit_delays_s)
+    delays_s = observation.ranked_delays_s
     band_s = delays_s[np.stack([first, stop - 1], axis=1).astype(np.intp)]
     for track in tracks:
         edges_mhz = np.clip(track.band_mhz[::-1], observation.bottom_mhz, observation.top_mhz)
