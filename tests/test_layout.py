@@ -17,11 +17,12 @@ LAYERS = (
     "survey",
     "results",
     "bursts",
+    "pulsars",
     "simulate",
     "signal",
     "formats",
 )
-FOUNDATION = ("observation", "dispersion", "kernel", "progress", "errors")
+FOUNDATION = ("fold", "observation", "dispersion", "kernel", "progress", "errors")
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.rglob("*.py")), ids=lambda path: str(path.relative_to(ROOT)))

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from pulsesift.bursts.device import require_device
 from pulsesift.bursts.settings import Settings
 from pulsesift.errors import InputError
 from pulsesift.progress import Progress, silent
@@ -26,6 +27,7 @@ def search(
     max_plots: int = Settings.max_plots,
     threads: int | None = None,
     model: PathLike | None = None,
+    device: str = Settings.device,
     keep_going: bool = False,
     progress: Progress = silent,
 ) -> SearchResult:
@@ -49,6 +51,8 @@ def search(
         By default one for each core, up to eight. The result does not depend on it.
     model
         A network written by `pulsesift train`, in place of the shipped one.
+    device
+        "cpu", or "cuda" for an NVIDIA GPU.
     keep_going
         List files that cannot be searched in the result's `errors`, instead of raising.
     progress
@@ -66,7 +70,9 @@ def search(
         zap_mhz=_ranges(zap),
         model=Settings.model if model is None else Path(model).expanduser(),
         max_plots=max_plots if plots and out is not None else 0,
+        device=device,
     )
+    require_device(device)
     paths = [Path(path).expanduser() for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     if not paths:
         raise InputError("no files to search")

@@ -1,15 +1,15 @@
 """The single-pulse chain on one source, from its samples to merged candidates."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 
 from pulsesift.bursts.candidate import Candidate, Sweep
 from pulsesift.bursts.cutout import cut_out
+from pulsesift.bursts.device import open_pyramid, proposals_by_segment
 from pulsesift.bursts.examine import Detector, judge
 from pulsesift.bursts.merge import merge
-from pulsesift.bursts.propose import Proposer
 from pulsesift.bursts.segment import segment
 from pulsesift.bursts.settings import Settings
 from pulsesift.bursts.tally import Tally
@@ -17,7 +17,7 @@ from pulsesift.bursts.twins import split_twins, unclaimed
 from pulsesift.observation import Source
 from pulsesift.signal.mask_log import MaskLog
 from pulsesift.signal.plan import Plan, plan_search
-from pulsesift.signal.pyramid import Mapper, Pyramid
+from pulsesift.signal.pyramid import Mapper
 from pulsesift.signal.scratch import Workspace
 
 _BATCH = 8
@@ -36,20 +36,6 @@ def sweep_detector(settings: Settings) -> Detector:
     return lambda rings, proposals: segment(settings.model, [cut_out(rings, p) for p in proposals])
 
 
-def proposals_by_segment(pyramid: Pyramid, settings: Settings, mapper: Mapper = map) -> Iterator[list[Sweep]]:
-    """Read on a segment at a time. Until the next, the pyramid holds the data around these proposals."""
-    proposer = Proposer(pyramid.rings, settings.snr_min)
-    unit_sweep_s = pyramid.plan.observation.unit_sweep_s
-    while not pyramid.is_complete:
-        pyramid.advance(mapper)
-        # Trials below the DM range only serve to explain undispersed interference away.
-        yield [
-            proposal
-            for proposal in proposer.advance(mapper)
-            if (settings.dm_min - proposal.dm) * unit_sweep_s < proposal.width_s
-        ]
-
-
 def find_bursts(
     source: Source,
     settings: Settings,
@@ -64,7 +50,7 @@ def find_bursts(
     """
     observation = source.observation
     plan = plan_search(observation, settings.dm_min, settings.dm_max)
-    pyramid = Pyramid(source, plan, settings.zapped(observation), memory)
+    pyramid = open_pyramid(source, plan, settings, memory)
     judge_batch = partial(judge, pyramid.rings, detector or sweep_detector(settings), settings)
     tally = Tally(settings.max_plots)
 

@@ -23,6 +23,7 @@ class Settings:
     model: Path = SHIPPED_MODEL
     max_plots: int = 300
     """Pictures are kept for this many of the brightest bursts."""
+    device: str = "cpu"
 
     def __post_init__(self) -> None:
         if not 0 <= self.dm_min < self.dm_max < math.inf:

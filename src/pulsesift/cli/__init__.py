@@ -3,9 +3,10 @@
 import atexit
 import gc
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from pulsesift import __version__
 from pulsesift.cli import evaluating, info, searching, simulating, training
@@ -31,14 +32,29 @@ def run() -> None:
     app(prog_name="pulsesift")
 
 
+class _FirstByDefault(TyperGroup):
+    """A group whose first command runs when none is named."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        is_named = args and args[0] in (*self.commands, "--help")
+        return super().parse_args(ctx, args if is_named else [next(iter(self.commands)), *args])
+
+
+def _group(name: str, summary: str, **commands: Callable[..., None]) -> None:
+    group = typer.Typer(cls=_FirstByDefault, help=f"{summary} The first command below is the default.")
+    for command_name, command in commands.items():
+        group.command(command_name)(one_line_errors(command))
+    app.add_typer(group, name=name)
+
+
 COMMANDS: tuple[Callable[..., None], ...] = (
     searching.search,
     searching.demo,
     info.info,
     simulating.simulate,
     simulating.inject,
-    evaluating.evaluate,
-    training.train,
 )
 for command in COMMANDS:
     app.command()(one_line_errors(command))
+_group("evaluate", "Measure how well a search or a network does.", bursts=evaluating.evaluate)
+_group("train", "Train one of the networks.", sweep=training.train)

@@ -26,6 +26,7 @@ def search(
     ] = Settings.max_plots,
     threads: options.Threads = None,
     model: options.Model = None,
+    device: options.Device = Settings.device,
 ) -> None:
     """Search for single pulses, and write OUT/bursts.csv and OUT/plots."""
     with progress_display() as progress:
@@ -40,6 +41,7 @@ def search(
             max_plots=max_plots,
             threads=threads,
             model=model,
+            device=device,
             keep_going=True,
             progress=progress,
         )

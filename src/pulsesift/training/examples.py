@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from pulsesift.bursts.chain import proposals_by_segment
 from pulsesift.bursts.cutout import COLUMNS, FACTS, ROWS, VIEWS, Cutout, cut_out
+from pulsesift.bursts.device import proposals_by_segment
 from pulsesift.bursts.refine import refine
 from pulsesift.bursts.segment import BOX_SAMPLES
 from pulsesift.bursts.settings import Settings
