@@ -1,6 +1,5 @@
 """Segment: the network's score, box and mask for each cut-out."""
 
-import functools
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,25 +11,15 @@ from numpy.typing import NDArray
 from pulsesift.bursts.candidate import Instance, Sweep
 from pulsesift.bursts.cutout import COLUMNS, FACTS, ROWS, VIEWS, Cutout
 from pulsesift.errors import InputError
+from pulsesift.network import open_network
 
 BOX_SAMPLES = 4
 """The box is (centre, log width, first row, stop row): times in this many columns from the middle of the
 cut-out, rows as fractions of its height."""
 
 
-@functools.lru_cache(maxsize=4)
 def load_model(path: Path) -> Any:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    # The search already runs one batch on each of its threads.
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 4
-    try:
-        session = onnxruntime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"])
-    except Exception as error:  # ONNX Runtime's errors share no narrower base class.
-        cause = error.strerror if isinstance(error, OSError) else "not an ONNX model"
-        raise InputError(f"{path}: {cause}") from error
+    session = open_network(path)
     if [entry.shape[1:] for entry in session.get_inputs()] != [[len(VIEWS), ROWS, COLUMNS], [FACTS]]:
         raise InputError(f"{path}: not a sweep model, as written by `pulsesift train`")
     return session

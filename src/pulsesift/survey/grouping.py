@@ -5,16 +5,16 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import zip_longest
-from pathlib import Path
 
 from pulsesift.errors import InputError
 from pulsesift.formats import RawFile, Stream, open_file
 from pulsesift.observation import SECONDS_PER_DAY
+from pulsesift.survey.paths import Wanted, find_files
 
-SUFFIXES = (".fil", ".fits", ".sf")
 # A filterbank's start time is one float, good to 0.6 us.
 _CLOCK_RESOLUTION_S = 2e-6
 _FAST_SPECTRAL_LINE = re.compile(r"-M\d\d_[FNW]_\d")
+_RAW_DATA = Wanted((".fil", ".fits", ".sf"), unless=_FAST_SPECTRAL_LINE)
 _PATH_TOKEN = re.compile(r"\d+|[^\W\d_]+|.", re.DOTALL)
 
 Label = Callable[[RawFile], Hashable]
@@ -24,7 +24,7 @@ def find_streams(paths: Iterable[str | os.PathLike[str]]) -> tuple[list[Stream],
     """The streams in these files and folders, ordered by path, and an error for each unusable path."""
     errors: list[InputError] = []
     files = []
-    for path in _distinct(found for given in paths for found in _files_under(Path(given), errors)):
+    for path in find_files(paths, _RAW_DATA, errors):
         try:
             files.append(open_file(path))
         except InputError as error:
@@ -33,50 +33,6 @@ def find_streams(paths: Iterable[str | os.PathLike[str]]) -> tuple[list[Stream],
         Stream(run) for alike in _split(files, _set_up) for beam in _beams(alike) for run in _runs(beam)
     ]
     return sorted(streams, key=lambda stream: stream.files[0].path), errors
-
-
-def _files_under(path: Path, errors: list[InputError]) -> list[Path]:
-    if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises without permission)
-        return [path]
-    found = []
-    visited = set()
-    errors_before = len(errors)
-
-    def report(error: OSError) -> None:
-        errors.append(InputError(f"{error.filename}: cannot be read ({error.strerror})"))
-
-    for folder, subfolders, names in os.walk(path, onerror=report, followlinks=True):
-        # Links are followed, so a folder can turn up inside itself.
-        if (identity := _identity(Path(folder))) in visited:
-            subfolders.clear()
-            continue
-        visited.add(identity)
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-        found += [Path(folder, name) for name in sorted(names) if _looks_searchable(name)]
-    if not found and len(errors) == errors_before:
-        errors.append(InputError(f"{path}: folder holds no {', '.join(SUFFIXES)} files"))
-    return found
-
-
-def _looks_searchable(name: str) -> bool:
-    return name.lower().endswith(SUFFIXES) and name[0] != "." and not _FAST_SPECTRAL_LINE.search(name)
-
-
-def _identity(path: Path) -> Hashable:
-    """The same for all names of one file."""
-    try:
-        status = path.stat()
-    except OSError:
-        return path
-    # Some network file systems give every file the inode number 0.
-    return (status.st_dev, status.st_ino) if status.st_ino else path.resolve()
-
-
-def _distinct(paths: Iterable[Path]) -> list[Path]:
-    first_names: dict[Hashable, Path] = {}
-    for path in paths:
-        first_names.setdefault(_identity(path), path)
-    return list(first_names.values())
 
 
 def _split(files: list[RawFile], label: Label) -> list[list[RawFile]]:

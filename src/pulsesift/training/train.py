@@ -2,10 +2,9 @@
 
 import math
 import multiprocessing
-import warnings
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -17,7 +16,9 @@ from torch import Tensor
 from pulsesift.bursts.cutout import ALIGNED_VIEWS, VIEWS
 from pulsesift.errors import InputError
 from pulsesift.progress import Progress
+from pulsesift.training.checkpoint import load_checkpoint, save_checkpoint
 from pulsesift.training.examples import EXAMPLE, IMAGE_STEP, examples_of
+from pulsesift.training.export import export
 from pulsesift.training.sweep_net import SweepNet, box_loss, dice_loss, focal_loss
 
 _BATCH = 128
@@ -82,11 +83,11 @@ def train(folder: Path, recipe: Recipe, threads: int, progress: Progress) -> Val
             last_logits[order[step * _BATCH : (step + 1) * _BATCH]] = logits.detach()
             progress("Training", round(1000 * done), 1000)
         state = {"model": model.state_dict(), "optimiser": optimiser.state_dict(), "logits": last_logits}
-        torch.save({**state, "epochs": epoch + 1, "recipe": asdict(recipe)}, checkpoint.with_suffix(".part"))
-        checkpoint.with_suffix(".part").replace(checkpoint)
+        save_checkpoint(checkpoint, recipe, **state, epochs=epoch + 1)
 
     model.eval()
-    _export(model, next(_batches(examples, held_out))[:2], folder / "sweep.onnx")
+    images, facts, *_ = next(_batches(examples, held_out))
+    export(model, {"images": images, "facts": facts}, ["score", "box", "mask"], folder / "sweep.onnx")
     return _validate(model, examples, held_out)
 
 
@@ -112,13 +113,8 @@ def _resume(
     checkpoint: Path, recipe: Recipe, model: SweepNet, optimiser: torch.optim.Optimizer, last_logits: Tensor
 ) -> int:
     """Epochs already done."""
-    if not checkpoint.exists():
+    if (state := load_checkpoint(checkpoint, recipe)) is None:
         return 0
-    state = torch.load(checkpoint, weights_only=True)
-    if state["recipe"] != asdict(recipe):
-        raise InputError(
-            f"{checkpoint}: made with other settings, {state['recipe']}; delete it to start afresh"
-        )
     model.load_state_dict(state["model"])
     optimiser.load_state_dict(state["optimiser"])
     last_logits.copy_(state["logits"])
@@ -155,19 +151,3 @@ def _validate(model: SweepNet, examples: NDArray[np.void], held_out: NDArray[np.
 
     overlap = torch.cat(overlaps).numpy()[is_burst]
     return Validation(len(held_out), mean(is_accepted[is_burst]), mean(is_accepted[~is_burst]), mean(overlap))
-
-
-def _export(model: SweepNet, inputs: tuple[Tensor, ...], path: Path) -> None:
-    input_names, output_names = ["images", "facts"], ["score", "box", "mask"]
-    # The tracing exporter is deprecated, but the newer one writes source paths into the model.
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
-            model,
-            inputs,
-            path,
-            input_names=input_names,
-            output_names=output_names,
-            dynamic_axes={name: {0: "batch"} for name in input_names + output_names},
-            opset_version=17,
-            dynamo=False,
-        )
