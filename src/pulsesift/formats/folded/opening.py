@@ -1,0 +1,33 @@
+"""Read a folded candidate in whichever format its first bytes announce."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+
+from pulsesift.errors import InputError
+from pulsesift.fold import Fold
+from pulsesift.formats.folded import npz, pfd, phcx
+from pulsesift.formats.raw_file import opened
+
+# A .pfd has no signature, and its first count can look like another format's, so it is asked first.
+_FORMATS = (pfd, phcx, npz)
+_OPENING_BYTES = 128
+
+
+def read_fold(path: str | os.PathLike[str]) -> Fold:
+    """The candidate in a file. `InputError` names the file and says why it cannot be used."""
+    path = Path(path)
+    # Opening a pipe would wait for its writer.
+    if os.path.exists(path) and not path.is_file():  # noqa: PTH110 (Path.exists raises without permission)
+        raise InputError(f"{path}: is not a regular file")
+    # Damaged numbers overflow on their way to the checks that refuse them.
+    with opened(path) as file, np.errstate(all="ignore"):
+        opening = file.read(_OPENING_BYTES)
+        if not opening:
+            raise InputError("is empty")
+        for file_format in _FORMATS:
+            if file_format.recognises(opening):
+                file.seek(0)
+                return file_format.read(file, os.fstat(file.fileno()).st_size)
+        raise InputError("has no header of a .pfd, .phcx, fold-mode PSRFITS, PNG or .npz file")
