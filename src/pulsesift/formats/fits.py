@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -125,13 +126,17 @@ class Table:
         return float(self.read(file, row, name, 1)[0]) if self.numbers_in(name) else 0.0
 
 
-def find_extension(file: OpenFile, size: int, primary: Header, name: str) -> Header:
+def extensions(file: OpenFile, size: int, primary: Header) -> Iterator[Header]:
     header = primary
     for _ in range(_MAX_EXTENSIONS):
         position = header.next_position()
         if position >= size:
-            break
-        header = Header(file, position)
+            return
+        yield (header := Header(file, position))
+
+
+def find_extension(file: OpenFile, size: int, primary: Header, name: str) -> Header:
+    for header in extensions(file, size, primary):
         if header.text("EXTNAME").upper() == name:
             return header
     raise InputError(f"is a FITS file without a {name} table")

@@ -18,6 +18,8 @@ _MAX_TEXT_BYTES = 4096
 _POSITION_BYTES = 32
 _POSITION = re.compile(rb"Unknown|[-+ \d]+:\d")
 _STATISTICS = 7
+# Ten times the Earth's v/c: a barycentric period further off was never worked out.
+_DOPPLER = 1e-3
 _SPIN = [("flag", "f4"), ("spare", "f4"), ("terms", "f8", 3)]
 _VALUES = np.dtype(
     [
@@ -77,7 +79,9 @@ def read(file: FileIO, size: int) -> Fold:
 
     time_phase, freq_phase = np.zeros((nparts, nbins)), np.zeros((nbands, nbins))
     add_aligned(cube.reshape(nparts, nbands, nbins), part_lags, band_lags, time_phase, freq_phase)
-    return fold_of(time_phase, freq_phase, freqs_mhz, best[0], values["dm"])
+    barycentric_s = values["barycentric"]["terms"][0]
+    period_s = barycentric_s if math.isclose(barycentric_s, best[0], rel_tol=_DOPPLER) else best[0]
+    return fold_of(time_phase, freq_phase, freqs_mhz, period_s, values["dm"])
 
 
 def _after_texts(header: bytes, order: str) -> int:
