@@ -8,11 +8,11 @@ import numpy as np
 
 from pulsesift.errors import InputError
 from pulsesift.fold import Fold
-from pulsesift.formats.folded import npz, pfd, phcx, psrfits
+from pulsesift.formats.folded import npz, pfd, phcx, plot, psrfits
 from pulsesift.formats.raw_file import opened
 
 # A .pfd has no signature, and its first count can look like another format's, so it is asked first.
-_FORMATS = (pfd, phcx, psrfits, npz)
+_FORMATS = (pfd, phcx, psrfits, plot, npz)
 _OPENING_BYTES = 128
 # Timer has no signature either, but a date at a fixed place.
 _TIMER = re.compile(rb".{88}\d\d-\d\d-\d{4}\0", re.DOTALL)

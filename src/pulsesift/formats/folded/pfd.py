@@ -72,8 +72,9 @@ def read(file: FileIO, size: int) -> Fold:
     # A fold made with polycos stores a frequency that it did not use. PRESTO knows one by this sign.
     if not is_barycentric and _is_middle(best[0], periods) and _is_middle(best[1], pdots):
         folding[0] = 1 / best[0]
-    starts_s = np.arange(nparts) * statistics[0] * values["tsamp_s"]
-    part_lags = whole_bins(-_turns_gained(folding, best, starts_s), nbins)
+    # prepfold keeps these in single precision, which settles the many shifts of exactly half a bin.
+    starts_s = (np.arange(nparts) * (statistics[0] * values["tsamp_s"])).astype(np.float32).astype(np.float64)
+    part_lags = -whole_bins(_turns_gained(folding, best, starts_s), nbins) % nbins
     freqs_mhz, delays_s = _sub_bands(values, nbands, nchans)
     band_lags = whole_bins(delays_s * folding[0], nbins)
 
