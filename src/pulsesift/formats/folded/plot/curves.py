@@ -4,14 +4,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pulsesift.errors import InputError
-from pulsesift.formats.folded.plot.page import ASPECT, DM_CURVE, FAINTEST_INK, TIME_PHASE, Box, Page, middles
+from pulsesift.formats.folded.plot.page import (
+    ASPECT,
+    DM_CURVE,
+    FAINTEST_INK,
+    SMALL_TICK,
+    TIME_PHASE,
+    Box,
+    Page,
+    middles,
+)
 
 _TURN = (TIME_PHASE.right - TIME_PHASE.left) / 2
 # The profile has no frame, but always spans these heights. Until 2007 it had no bar under it.
 _PROFILE = Box(TIME_PHASE.left, TIME_PHASE.right, 0.68 + 0.26 * 2 / 13, 0.68 + 0.26 * 12 / 13)
 _OLD_PROFILE = _PROFILE._replace(bottom=0.68 + 0.26 / 12, top=0.68 + 0.26 * 11 / 12)
-DM_TICK = 0.0105
-"""The long ones, as a fraction of the page's height."""
 _SMOOTHING = 0.01
 
 
@@ -42,7 +49,7 @@ def read_dm_curve(page: Page) -> NDArray[np.float64] | None:
     ink = _without_haze(page.ink(rows, columns))
     is_inked = ink > 0
     # Ticks are what the opposite side has too. The curve stays under the top ones.
-    tall, wide = int(DM_TICK * page.height) + 1, int(DM_TICK / ASPECT * page.width) + 1
+    tall, wide = int(SMALL_TICK * page.height) + 1, int(SMALL_TICK / ASPECT * page.width) + 1
     for depth in range(wide):
         near = max(depth - 2, 0)
         ink[is_inked[:, -1 - near] & is_inked[:, -1], depth] = 0

@@ -4,11 +4,19 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from pulsesift.formats.folded.plot.page import ASPECT, FREQ_PHASE, TIME_PHASE, Box, Page, middles
+from pulsesift.errors import InputError
+from pulsesift.fold import FEWEST_BINS
+from pulsesift.formats.folded.plot.page import (
+    ASPECT,
+    FREQ_PHASE,
+    SMALL_TICK,
+    TICK,
+    TIME_PHASE,
+    Box,
+    Page,
+    middles,
+)
 
-_LONG_TICK = 0.012
-"""Of the page's height. Short ticks are half as long."""
-_FEWEST_CELLS = 2
 _MOST_CELLS = 2048
 _NEIGHBOURS = 8
 _CONTRAST = 5.0
@@ -22,21 +30,28 @@ def read_greyscales(page: Page, band_turns: int) -> tuple[NDArray[np.float64], N
     time = _Panel(page, TIME_PHASE, 2)
     time.hide_sides()
     for tick in range(1, 20):
-        length = _LONG_TICK / (2 if tick % 5 else 1)
+        length = TICK / (2 if tick % 5 else 1)
         time.hide_tick(tick / 19.99, length, at_top=True)
         time.hide_tick(tick / 19.99, length, at_top=False)
     edges = time.rows.edges
     # In a picture that was never resized, the step between two rows lies between two pixels.
     is_sharp = np.minimum(edges[1:], edges[:-1]).sum() < 0.05 * edges.sum()
-    nbins = time.columns.count_cells(is_sharp, fewest=4)
-    time_phase = time.cells(time.rows.count_cells(is_sharp), nbins)
-    if not page.has_bands:
-        return time_phase, None
-    bands = _Panel(page, FREQ_PHASE, band_turns)
+    panels = [time, _band_panel(page, band_turns)] if page.has_bands else [time]
+    counts = (panel.columns.count_cells(is_sharp, FEWEST_BINS) for panel in panels)
+    nbins = next(filter(None, counts), time.columns.most_cells)
+    views = [
+        panel.cells(panel.rows.count_cells(is_sharp, 2) or panel.rows.most_cells, nbins) for panel in panels
+    ]
+    return views[0], views[1] if page.has_bands else None
+
+
+def _band_panel(page: Page, turns: int) -> "_Panel":
+    """Its ticks point inwards only along the top, on an axis that runs a hundredth of a turn further."""
+    panel = _Panel(page, FREQ_PHASE, turns)
     for tick in range(11):
-        place = (tick * band_turns / 10 + 0.01) / (band_turns + 0.02)
-        bands.hide_tick(place, 0.875 * _LONG_TICK / (2 if tick % 2 else 1), at_top=True)
-    return time_phase, bands.cells(bands.rows.count_cells(is_sharp), nbins)
+        place = (tick * turns / 10 + 0.01) / (turns + 0.02)
+        panel.hide_tick(place, SMALL_TICK / (2 if tick % 2 else 1), at_top=True)
+    return panel
 
 
 class _Axis:
@@ -47,6 +62,7 @@ class _Axis:
     ) -> None:
         self.start, self.length, self.repeats = ends[0], ends[1] - ends[0], repeats
         self.middles = middles(pixels)
+        self.most_cells = min(int(self.length / repeats), _MOST_CELLS)
         steps = np.abs(np.diff(levels, axis=0))
         # Capped, lest a bright pulse or one bad row outweigh all other edges.
         typical = np.median(steps[steps > 0]) if steps.any() else 1.0
@@ -58,9 +74,10 @@ class _Axis:
         turns = (self.middles[:-1] + 0.5 - self.start) / self.length * self.repeats
         return np.exp(2j * np.pi * np.outer(counts, turns)) @ (self.edges - self.edges.mean())
 
-    def count_cells(self, is_sharp: bool, fewest: int = _FEWEST_CELLS) -> int:
+    def count_cells(self, is_sharp: bool, fewest: int) -> int | None:
+        """None if the picture does not resolve them."""
         npixels = self.length / self.repeats
-        counts = np.arange(1, min(int(npixels), _MOST_CELLS) + 1)
+        counts = np.arange(1, self.most_cells + 1)
         strengths = np.abs(self._comb(counts))
         around = sliding_window_view(np.pad(strengths, _NEIGHBOURS, "reflect"), 2 * _NEIGHBOURS + 1)
         is_possible = (strengths > _CONTRAST * np.median(around, axis=1)) & (counts >= fewest)
@@ -72,7 +89,7 @@ class _Axis:
             # Resizing leaves faint beats between the old pixels and the new.
             is_possible &= (counts <= 0.5 * npixels) & (strengths > 0.15 * self.edges.sum())
         if not is_possible.any():
-            return int(counts[-1])
+            return None
         # Multiples of the true count do almost as well.
         return int(counts[np.argmax(is_possible & (strengths >= 0.8 * strengths[is_possible].max()))])
 
@@ -94,8 +111,10 @@ class _Panel:
         self._page = page
         rows, columns = page.pixels(box, page.line_reach)
         self._levels = page.darkness[rows.start : rows.stop, columns.start : columns.stop].astype(np.float64)
+        if self._levels.shape != (len(rows), len(columns)):
+            raise InputError("is a prepfold plot with part of a panel cropped off")
         self._is_clear = np.ones(self._levels.shape)
-        tick = int(_LONG_TICK * page.height) + 2
+        tick = int(TICK * page.height) + 2
         self.rows = _Axis(self._levels[:, tick:-tick], rows, (page.y(box.bottom), page.y(box.top)), 1)
         self.columns = _Axis(
             self._levels[tick:-tick].T, columns, (page.x(box.left), page.x(box.right)), turns
@@ -103,7 +122,7 @@ class _Panel:
 
     def hide_sides(self) -> None:
         """The other turn shows the same phases."""
-        npixels = int(_LONG_TICK / ASPECT * self._page.width) + 1
+        npixels = int(TICK / ASPECT * self._page.width) + 1
         self._is_clear[:, :npixels] = self._is_clear[:, -npixels:] = 0
 
     def hide_tick(self, place: float, length: float, at_top: bool) -> None:

@@ -6,17 +6,17 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from pulsesift.formats.folded.plot.curves import DM_TICK
 from pulsesift.formats.folded.plot.digits import UNIT, WIDTHS, Line
-from pulsesift.formats.folded.plot.page import ASPECT, DM_CURVE, FAINTEST_INK, Page, middles
+from pulsesift.formats.folded.plot.page import ASPECT, DM_CURVE, FAINTEST_INK, SMALL_TICK, Page, middles
 
 # Where each number starts: a column of the table, plus the length of the words before it.
-PERIOD_STARTS = (0.76777 + 226.2 * UNIT / ASPECT, 0.53814 + 227.4 * UNIT / ASPECT)
+PERIOD_STARTS = (0.76777 + 236 * UNIT / ASPECT, 0.53814 + 237.5 * UNIT / ASPECT)
 """Barycentric, then topocentric."""
-DM_STARTS = (0.53814 + 595 * UNIT / ASPECT, 0.53814 + 450 * UNIT / ASPECT)
+DM_STARTS = (0.53814 + 598 * UNIT / ASPECT, 0.53814 + 450.5 * UNIT / ASPECT)
 """With and without the unit in the label."""
 PERIOD_BASELINE, DM_BASELINE, AXIS_BASELINE = 0.83167, 0.85333, 0.069
-_SURE = 1.25
+# Misread signs in shrunken pictures reach 1.2.
+_SURE = 1.5
 _WIDEST_LABEL = 110
 _LABEL_WIDTHS = (20, 40, 60, 80, 50, 70, 90, _WIDEST_LABEL)
 
@@ -30,7 +30,7 @@ def printed_period_s(page: Page) -> float:
         bracket = _width(text)
         is_plain = re.fullmatch(r"\d+\.?\d+\(", text) and line.is_blank(bracket + 68, bracket + 95)
         if is_plain and sureness > _SURE and float(text[:-1]) > 0:
-            periods_s.append(float(text[:-1]) / 1000)
+            periods_s.append(float(text[:-1] + "e-3"))
     return periods_s[0] if periods_s and math.isclose(periods_s[0], periods_s[-1], rel_tol=2e-4) else math.nan
 
 
@@ -70,7 +70,7 @@ def _width(text: str) -> int:
 def _long_ticks(page: Page) -> NDArray[np.float64]:
     """Their places, from the top of the frame, which the curve does not reach."""
     _, columns = page.pixels(DM_CURVE, page.line_reach)
-    row = int(page.y(DM_CURVE.top - 0.8 * DM_TICK))
+    row = int(page.y(DM_CURVE.top - 0.8 * SMALL_TICK))
     ink = page.ink(range(row, row + 1), columns)[0]
     # A tick of the other axis may cross this row, but only a long tick also reaches the frame from it.
     stem = page.ink(range(row, int(page.y(DM_CURVE.top))), columns).min(axis=0)

@@ -23,6 +23,8 @@ TIME_PHASE = Box(0.06, 0.27, 0.09, 0.68)
 FREQ_PHASE = Box(0.44, 0.66, 0.30, 0.68)
 DM_CURVE = Box(0.44, 0.66, 0.09, 0.22)
 ASPECT = 11 / 8.5
+TICK, SMALL_TICK = 0.012, 0.0105
+"""The long ticks of the time-phase panel and of the middle two, in page heights. Short ones are half."""
 # Line plots, whose frames have paper on both sides. The first adjoins the time-phase panel.
 _FRAMES_WITH_BANDS = (
     Box(0.27, 0.36, 0.09, 0.68),

@@ -19,7 +19,7 @@ from pulsesift.formats.raw_file import one_line
 
 MAX_PIXELS = 40_000_000
 """An A4 page at 600 dots an inch has 35 million."""
-MAX_FILE_BYTES = 1 << 26
+MAX_FILE_BYTES = 1 << 25
 _BESTPROF_HEADER_BYTES = 4096
 _AGREEMENT = 0.8
 _TITLE = Box(0.07, 0.25, 0.943, 0.951)
