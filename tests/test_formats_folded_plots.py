@@ -60,15 +60,10 @@ def on_clear_paper(picture):
     return ink
 
 
-def on_black_paper(picture):
-    levels = np.asarray(picture)
-    inverted, (height, width) = 255 - levels, levels.shape
-    for left, right, bottom in ((0.061, 0.269, 0.091), (0.441, 0.659, 0.301)):
-        panel = np.s_[
-            int(0.322 * height) : int((1 - bottom) * height), int(left * width) + 1 : int(right * width)
-        ]
-        inverted[panel] = levels[panel]
-    return Image.fromarray(inverted)
+def erased(picture, first, last):
+    picture = picture.copy()
+    ImageDraw.Draw(picture).rectangle((first, 0, last, picture.height), fill=255)
+    return picture
 
 
 CHANGES = {
@@ -80,7 +75,8 @@ CHANGES = {
     "palette": lambda picture: picture.convert("RGB").quantize(64),
     "16 bits": lambda picture: Image.fromarray(np.asarray(picture).astype(np.uint16) * 257),
     "transparent": on_clear_paper,
-    "black": on_black_paper,
+    "without the left line": lambda picture: erased(picture, 59, 62),
+    "without the right line": lambda picture: erased(picture, 366, 371),
 }
 
 
@@ -123,7 +119,8 @@ def test_profile_is_traced_where_one_row_takes_all_the_grey(tmp_path):
     cube = CUBE.copy()
     cube[3, 0, 50], cube[4, 0, 50] = 1e4, -1e4
     profile = read_fold(write_plot(tmp_path / "a.png", cube)).profile
-    assert likeness(profile, cube.sum(axis=(0, 1))) > 0.95
+    turns = np.arange(len(profile)) / len(profile)
+    assert likeness(profile, np.interp(64 * turns, np.arange(64), cube.sum(axis=(0, 1)), period=64)) > 0.95
 
 
 def test_curve_that_peaks_among_the_ticks_at_dm_zero(tmp_path):

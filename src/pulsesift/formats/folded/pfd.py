@@ -4,6 +4,7 @@ import math
 import re
 import struct
 from io import FileIO
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,9 +33,11 @@ _VALUES = np.dtype(
 )
 
 
-def _byte_order(opening: bytes) -> str | None:
+def _byte_order(opening: bytes) -> Literal["<", ">"] | None:
     """The order in which the first six counts are plausible."""
-    for order in "<>" if len(opening) >= 24 else "":
+    if len(opening) < 24:
+        return None
+    for order in ("<", ">"):
         counts = struct.unpack_from(f"{order}6i", opening)
         if min(counts) >= 0 and min(counts[3:]) > 0 and max(counts) <= _MAX_COUNT:
             return order

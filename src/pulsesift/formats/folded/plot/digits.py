@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from pulsesift.formats.folded.plot.page import ASPECT, Page
+from pulsesift.formats.folded.plot.page import ASPECT, FAINTEST_INK, Page
 
 STROKES = {
     "0": "9,21 6,20 4,17 3,12 3,9 4,4 6,1 9,0 11,0 14,1 16,4 17,9 17,12 16,17 14,20 11,21 9,21",
@@ -50,13 +50,13 @@ class Line:
         ups = np.arange(_HEIGHTS[0] - self._jitter, _HEIGHTS[-1] + self._jitter + 1)
         alongs = np.arange(-self._jitter, length + self._jitter)
         rows, by_row = _interpolation(page.y(y) + ups * unit)
-        columns, by_column = _interpolation(page.x(x + alongs * UNIT / ASPECT))
+        columns, by_column = _interpolation(page.x(x) + alongs * UNIT / ASPECT * page.width)
         self._ink = by_row @ page.ink(rows, columns) @ by_column.T
 
     def is_blank(self, start: int, stop: int) -> bool:
         """Between baseline and digits' tops, whatever the lines above and below hang into the strip."""
         body = self._ink[self._jitter - _HEIGHTS[0] :][:20, self._jitter + start : self._jitter + stop]
-        return bool(body.size and body.max() <= 0.3 * self._ink.max())
+        return bool(body.size and body.max() <= max(0.3 * self._ink.max(), FAINTEST_INK))
 
     def read(self, start: int) -> tuple[str, float]:
         """The text up to a blank or a bracket, empty if it is anything else; and how sure its worst sign is.

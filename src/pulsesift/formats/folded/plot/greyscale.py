@@ -37,8 +37,7 @@ def read_greyscales(page: Page, band_turns: int) -> tuple[NDArray[np.float64], N
     # In a picture that was never resized, the step between two rows lies between two pixels.
     is_sharp = np.minimum(edges[1:], edges[:-1]).sum() < 0.05 * edges.sum()
     panels = [time, _band_panel(page, band_turns)] if page.has_bands else [time]
-    counts = (panel.columns.count_cells(is_sharp, FEWEST_BINS) for panel in panels)
-    nbins = next(filter(None, counts), time.columns.most_cells)
+    nbins = time.columns.count_cells(is_sharp, FEWEST_BINS) or time.columns.most_cells
     views = [
         panel.cells(panel.rows.count_cells(is_sharp, 2) or panel.rows.most_cells, nbins) for panel in panels
     ]

@@ -17,21 +17,26 @@ DM_STARTS = (0.53814 + 598 * UNIT / ASPECT, 0.53814 + 450.5 * UNIT / ASPECT)
 PERIOD_BASELINE, DM_BASELINE, AXIS_BASELINE = 0.83167, 0.85333, 0.069
 # Misread signs in shrunken pictures reach 1.2.
 _SURE = 1.5
+_AFTER_NOT_AVAILABLE = (70, 110)
 _WIDEST_LABEL = 110
 _LABEL_WIDTHS = (20, 40, 60, 80, 50, 70, 90, _WIDEST_LABEL)
 
 
 def printed_period_s(page: Page) -> float:
-    periods_s = []
-    for x in PERIOD_STARTS:
-        line = Line(page, x, PERIOD_BASELINE, 440)
-        text, sureness = line.read(0)
-        # The error takes up to 64 units. A power of ten may follow it.
-        bracket = _width(text)
-        is_plain = re.fullmatch(r"\d+\.?\d+\(", text) and line.is_blank(bracket + 68, bracket + 95)
-        if is_plain and sureness > _SURE and float(text[:-1]) > 0:
-            periods_s.append(float(text[:-1] + "e-3"))
-    return periods_s[0] if periods_s and math.isclose(periods_s[0], periods_s[-1], rel_tol=2e-4) else math.nan
+    """Where both periods are printed, each checks the other."""
+    lines = (Line(page, x, PERIOD_BASELINE, 440) for x in PERIOD_STARTS)
+    readings = [_period_s(line) for line in lines if not line.is_blank(*_AFTER_NOT_AVAILABLE)]
+    if not readings or not math.isclose(readings[0][0], readings[-1][0], rel_tol=2e-4):
+        return math.nan
+    return next((period_s for period_s, sureness in readings if sureness > _SURE and period_s > 0), math.nan)
+
+
+def _period_s(line: Line) -> tuple[float, float]:
+    text, sureness = line.read(0)
+    # The error takes up to 64 units. A power of ten may follow it.
+    end = _width(text) + 68
+    is_plain = re.fullmatch(r"\d+\.?\d+\(", text) and line.is_blank(end, end + 27)
+    return float(text[:-1] + "e-3") if is_plain else math.nan, sureness
 
 
 def printed_dm(page: Page) -> float:

@@ -49,8 +49,6 @@ class Page:
 
     darkness: NDArray[np.uint8]
     """(row, column); 0 is white."""
-    is_on_black: bool
-    """PGPLOT's own PNG driver draws white lines on black, but leaves the greyscales as they are."""
     x_origin: float
     width: float
     y_origin: float
@@ -74,7 +72,7 @@ class Page:
         row, column = max(rows.start, 0), max(columns.start, 0)
         part = self.darkness[row : max(rows.stop, 0), column : max(columns.stop, 0)] / 255
         target = ink[row - rows.start :, column - columns.start :]
-        target[: part.shape[0], : part.shape[1]] = 1 - part if self.is_on_black else part
+        target[: part.shape[0], : part.shape[1]] = part
         return ink
 
     def pixels(self, box: Box, margin: float = 0.0) -> tuple[range, range]:
@@ -90,18 +88,15 @@ def between(start: float, stop: float) -> range:
 
 
 def middles(pixels: range) -> NDArray[np.float64]:
-    return np.arange(pixels.start, pixels.stop) + 0.5
+    return np.arange(pixels.start, pixels.stop, dtype=np.float64) + 0.5
 
 
 def find_page(darkness: NDArray[np.uint8]) -> Page:
     """`darkness` is (row, column) from the top, at any multiple of 90 degrees."""
-    is_mostly_black = bool(np.median(darkness[::7, ::7]) > 127)
-    for is_on_black in (is_mostly_black, not is_mostly_black):
-        for quarter_turns in (0, 3, 1, 2):
-            turned = np.ascontiguousarray(np.rot90(darkness, quarter_turns)[::-1])
-            for guess in _guesses(turned, is_on_black):
-                if (page := _fitted(guess)) and (page := _fitted(page)):
-                    return page
+    for quarter_turns in (0, 3, 1, 2):
+        for guess in _guesses(np.ascontiguousarray(np.rot90(darkness, quarter_turns)[::-1])):
+            if (page := _fitted(guess)) and (page := _fitted(page)):
+                return page
     raise InputError("is not a prepfold plot, or is cropped or too small: its panels were not found")
 
 
@@ -119,10 +114,9 @@ def _longest_runs(is_inked: NDArray[np.bool_]) -> tuple[NDArray[np.int32], NDArr
     return lengths, ends
 
 
-def _guesses(darkness: NDArray[np.uint8], is_on_black: bool) -> Iterator[Page]:
+def _guesses(darkness: NDArray[np.uint8]) -> Iterator[Page]:
     """The tallest lines that stand level are the sides of the time-phase panel and its neighbour."""
-    level = round(255 * FAINTEST_INK)
-    lengths, ends = _longest_runs(darkness < 255 - level if is_on_black else darkness > level)
+    lengths, ends = _longest_runs(darkness > round(255 * FAINTEST_INK))
     starts = ends - lengths
     is_untried = lengths >= _SHORTEST_FRAME_PIXELS
     for _ in range(_MOST_GUESSES):
@@ -137,10 +131,16 @@ def _guesses(darkness: NDArray[np.uint8], is_on_black: bool) -> Iterator[Page]:
         height = (lengths[right] - 1) / (TIME_PHASE.top - TIME_PHASE.bottom)
         y_origin = starts[right] + 0.5 - TIME_PHASE.bottom * height
         for has_bands, frames in ((True, _FRAMES_WITH_BANDS), (False, _FRAMES_OF_TIME_SERIES)):
-            width = (right - left - 0.001 * height) / (frames[0].right - TIME_PHASE.left)
-            if 0.6 < width / height / ASPECT < 1.6:
-                x_origin = (left + right + 1 - (TIME_PHASE.left + frames[0].right) * width) / 2
-                yield Page(darkness, is_on_black, x_origin, width, y_origin, height, has_bands)
+            span, place = right - left - 0.001 * height, frames[0].right
+            # Shrinking a picture can lose a line: the last two guesses do without the right or left one.
+            for width, last in (
+                (span / (place - TIME_PHASE.left), place),
+                (span / (TIME_PHASE.right - TIME_PHASE.left), TIME_PHASE.right),
+                (ASPECT * height, place),
+            ):
+                if 0.6 < width / height / ASPECT < 1.6:
+                    x_origin = right + 0.5 - 0.0005 * height - last * width
+                    yield Page(darkness, x_origin, width, y_origin, height, has_bands)
 
 
 def _fitted(page: Page) -> Page | None:
@@ -173,7 +173,7 @@ def _line(ink: NDArray[np.float64], across: range) -> float:
 def _straight_fit(lines: list[tuple[float, float]]) -> tuple[float, float] | None:
     """Pixels a page and the origin, from the places and positions of lines."""
     places, positions = np.array([line for line in lines if not math.isnan(line[1])]).reshape(-1, 2).T
-    if len(places) < 0.6 * len(lines) or len(set(places)) < 3:
+    if len(places) < len(lines) / 2 or len(set(places)) < 3:
         return None
     size, origin = np.polyfit(places, positions, 1)
     is_close = np.abs(origin + size * places - positions).max() < 1 + 0.001 * size

@@ -22,6 +22,7 @@ MAX_PIXELS = 40_000_000
 MAX_FILE_BYTES = 1 << 25
 _BESTPROF_HEADER_BYTES = 4096
 _AGREEMENT = 0.8
+_FEWEST_GREYS = 8
 _TITLE = Box(0.07, 0.25, 0.943, 0.951)
 _OLD_TITLE = Box(0.07, 0.25, 0.963, 0.971)
 
@@ -40,7 +41,7 @@ def read(file: FileIO, size: int) -> Fold:
     axis = printed_dm_axis(page) if page.has_bands else None
     period_s, dm = _from_bestprof(Path(str(file.name)))
     return Fold(
-        profile=_sharper(read_profile(page, time_phase.shape[1], is_old), time_phase.sum(axis=0)),
+        profile=_sharper(read_profile(page, time_phase.shape[1], is_old), time_phase),
         dm_curve=dm_curve,
         dms=None if axis is None or dm_curve is None else np.linspace(*axis, len(dm_curve)),
         time_phase=time_phase,
@@ -50,14 +51,16 @@ def read(file: FileIO, size: int) -> Fold:
     )
 
 
-def _sharper(traced: NDArray[np.float64], summed: NDArray[np.float64]) -> NDArray[np.float64]:
+def _sharper(traced: NDArray[np.float64], time_phase: NDArray[np.float64]) -> NDArray[np.float64]:
     """The sum of the rows, unless it disagrees with the traced line.
 
     The line's thickness blurs it. The sum suffers where rows were scaled apart, where one row takes all the
     levels of grey, and where a narrow pulse falls between pixels.
     """
-    smoothed = (2 * profile + np.roll(profile, 1) + np.roll(profile, -1) for profile in (traced, summed))
-    return summed if np.corrcoef(*smoothed)[0, 1] > _AGREEMENT else traced
+    summed = time_phase.sum(axis=0)
+    has_greys = np.median(np.ptp(time_phase, axis=1)) >= _FEWEST_GREYS
+    smoothed = [2 * profile + np.roll(profile, 1) + np.roll(profile, -1) for profile in (traced, summed)]
+    return summed if has_greys and np.corrcoef(smoothed)[0, 1] > _AGREEMENT else traced
 
 
 def _darkness(file: FileIO) -> NDArray[np.uint8]:
