@@ -60,7 +60,7 @@ def _sharper(traced: NDArray[np.float64], time_phase: NDArray[np.float64]) -> ND
     summed = time_phase.sum(axis=0)
     has_greys = np.median(np.ptp(time_phase, axis=1)) >= _FEWEST_GREYS
     smoothed = [2 * profile + np.roll(profile, 1) + np.roll(profile, -1) for profile in (traced, summed)]
-    return summed if has_greys and np.corrcoef(smoothed)[0, 1] > _AGREEMENT else traced
+    return summed if has_greys and np.corrcoef(smoothed[0], smoothed[1])[0, 1] > _AGREEMENT else traced
 
 
 def _darkness(file: FileIO) -> NDArray[np.uint8]:
