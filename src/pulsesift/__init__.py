@@ -1,4 +1,4 @@
-"""Find fast radio bursts in raw telescope files."""
+"""Find fast radio bursts in raw telescope files, and pulsars among folded candidates."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -6,16 +6,36 @@ from typing import TYPE_CHECKING, Any
 from pulsesift.errors import InputError
 
 if TYPE_CHECKING:
-    from pulsesift.api import search
+    from pulsesift.api import screen, search
     from pulsesift.bursts.impic import SweepFit, impic
+    from pulsesift.fold import Fold
+    from pulsesift.formats.folded import read_fold
+    from pulsesift.results.ranking import Screened, ScreenResult
     from pulsesift.results.records import Pulse, SearchResult
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Pulse", "SearchResult", "SweepFit", "impic", "search"]
+__all__ = [
+    "Fold",
+    "InputError",
+    "Pulse",
+    "ScreenResult",
+    "Screened",
+    "SearchResult",
+    "SweepFit",
+    "impic",
+    "read_fold",
+    "screen",
+    "search",
+]
 
 # Numba takes a third of a second to import, which commands such as `info` should not pay.
 _HOMES = {
     "search": "api",
+    "screen": "api",
+    "Fold": "fold",
+    "read_fold": "formats.folded",
+    "Screened": "results.ranking",
+    "ScreenResult": "results.ranking",
     "impic": "bursts.impic",
     "SweepFit": "bursts.impic",
     "Pulse": "results.records",

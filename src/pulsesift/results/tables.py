@@ -1,15 +1,17 @@
-"""Tables of pulses as plain CSV."""
+"""Tables as plain CSV."""
 
 import csv
-import io
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
     from pulsesift.results.records import Pulse
 
+FORMULA_OPENINGS = ("=", "+", "-", "@", "\t", "\r")
 _FORMATS = {
     "toa_s": ".6f",
     "mjd": ".11f",
@@ -28,8 +30,8 @@ _FORMATS = {
 def write_pulses(path: Path, pulses: Sequence["Pulse"], last_column: str, last_values: Iterable[str]) -> None:
     rows = (
         [
-            _as_text(pulse.file),
-            *(_number(getattr(pulse, name), form) for name, form in _FORMATS.items()),
+            as_text(pulse.file),
+            *(as_number(getattr(pulse, name), form) for name, form in _FORMATS.items()),
             last,
         ]
         for pulse, last in zip(pulses, last_values, strict=True)
@@ -38,23 +40,28 @@ def write_pulses(path: Path, pulses: Sequence["Pulse"], last_column: str, last_v
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([header, *rows])
-    write_whole(path, text.getvalue())
+    with _whole_or_not_at_all(path) as file:
+        csv.writer(file, lineterminator="\n").writerows(chain([header], rows))
 
 
 def write_whole(path: Path, text: str) -> None:
-    """The file appears whole or not at all."""
+    with _whole_or_not_at_all(path) as file:
+        file.write(text)
+
+
+@contextmanager
+def _whole_or_not_at_all(path: Path) -> Iterator[TextIO]:
     unfinished = path.with_name(f".{path.name}.part")
-    unfinished.write_bytes(text.encode(errors="surrogateescape"))
+    with unfinished.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
+        yield file
     unfinished.replace(path)
 
 
-def _number(value: float, form: str) -> str:
+def as_number(value: float, form: str) -> str:
     return format(value, form) if math.isfinite(value) else ""
 
 
-def _as_text(file: Path) -> str:
+def as_text(file: Path) -> str:
     """The same path, written so that a spreadsheet cannot take it for a formula."""
     name = str(file)
-    return f"./{name}" if name.startswith(("=", "+", "-", "@", "\t", "\r")) else name
+    return f"./{name}" if name.startswith(FORMULA_OPENINGS) else name

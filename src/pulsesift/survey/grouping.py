@@ -14,7 +14,7 @@ from pulsesift.survey.paths import Wanted, find_files
 # A filterbank's start time is one float, good to 0.6 us.
 _CLOCK_RESOLUTION_S = 2e-6
 _FAST_SPECTRAL_LINE = re.compile(r"-M\d\d_[FNW]_\d")
-_RAW_DATA = Wanted((".fil", ".fits", ".sf"), unless=_FAST_SPECTRAL_LINE)
+_RAW_DATA = Wanted((".fil", ".fits", ".sf"), lambda folder, name, names: _FAST_SPECTRAL_LINE.search(name))
 _PATH_TOKEN = re.compile(r"\d+|[^\W\d_]+|.", re.DOTALL)
 
 Label = Callable[[RawFile], Hashable]

@@ -1,8 +1,7 @@
 """The files behind the paths that a user names."""
 
 import os
-import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,52 +13,59 @@ class Wanted:
     """Which files to take from a folder."""
 
     suffixes: tuple[str, ...]
-    unless: re.Pattern[str] | None = None
-
-    def takes(self, name: str) -> bool:
-        is_excluded = name[0] == "." or (self.unless and self.unless.search(name))
-        return name.lower().endswith(self.suffixes) and not is_excluded
+    unless: Callable[[str, str, set[str]], object]
+    """Given a folder, a file's name and all the names there, says whether to pass that file over."""
 
 
 def find_files(
     paths: Iterable[str | os.PathLike[str]], wanted: Wanted, errors: list[InputError]
 ) -> list[Path]:
-    """Each file once. Folders that cannot be read, or that hold nothing wanted, add to `errors`."""
+    """Each file once."""
     first_names: dict[Hashable, Path] = {}
     for given in paths:
-        for path in _files_under(Path(given), wanted, errors):
-            first_names.setdefault(_identity(path), path)
+        for path in files_under(Path(given), wanted, errors):
+            first_names.setdefault(identity(path), path)
     return list(first_names.values())
 
 
-def _files_under(path: Path, wanted: Wanted, errors: list[InputError]) -> list[Path]:
+def files_under(path: Path, wanted: Wanted, errors: list[InputError]) -> Iterator[Path]:
+    """Folders that cannot be read, or that hold nothing wanted, add to `errors`."""
     if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises without permission)
-        return [path]
-    found = []
+        yield path
+        return
+    is_empty = True
     visited = set()
-    errors_before = len(errors)
 
     def report(error: OSError) -> None:
+        nonlocal is_empty
+        is_empty = False
         errors.append(InputError(f"{error.filename}: cannot be read ({error.strerror})"))
 
     for folder, subfolders, names in os.walk(path, onerror=report, followlinks=True):
         # Links are followed, so a folder can turn up inside itself.
-        if (identity := _identity(Path(folder))) in visited:
+        if (place := identity(Path(folder))) in visited:
             subfolders.clear()
             continue
-        visited.add(identity)
+        visited.add(place)
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-        found += [Path(folder, name) for name in sorted(names) if wanted.takes(name)]
-    if not found and len(errors) == errors_before:
+        beside = set(names)
+        for name in sorted(names):
+            if (
+                name[0] != "."
+                and name.lower().endswith(wanted.suffixes)
+                and not wanted.unless(folder, name, beside)
+            ):
+                is_empty = False
+                yield Path(folder, name)
+    if is_empty:
         errors.append(InputError(f"{path}: folder holds no {', '.join(wanted.suffixes)} files"))
-    return found
 
 
-def _identity(path: Path) -> Hashable:
+def identity(path: Path) -> Hashable:
     """The same for all names of one file."""
     try:
         status = path.stat()
-    except OSError:
+    except (OSError, ValueError):
         return path
     # Some network file systems give every file the inode number 0.
     return (status.st_dev, status.st_ino) if status.st_ino else path.resolve()

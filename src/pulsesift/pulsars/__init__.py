@@ -1,0 +1,1 @@
+"""Screen folded pulsar candidates with CFHAPNet."""

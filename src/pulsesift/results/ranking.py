@@ -1,0 +1,109 @@
+"""What screening gives back."""
+
+import math
+import os
+import sqlite3
+import weakref
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, overload
+
+from pulsesift.pulsars.decide import THRESHOLD
+
+
+@dataclass(frozen=True)
+class Screened:
+    """One row of `pulsars.csv`. What a candidate does not tell, or lacks the views for, is NaN."""
+
+    file: Path | None
+    """None for a `Fold`."""
+    index: int
+    """The candidate's place among all that were given or found, from 0."""
+    period_s: float
+    dm: float
+    snr: float
+    """Of the best boxcar, against the scatter between sub-integrations."""
+    score: float
+    """The probability that this is a pulsar, were about half of all candidates pulsars."""
+    p_profile: float
+    p_dm_curve: float
+    p_time_phase: float
+    p_freq_phase: float
+    p_fusion: float
+    """The same from each view alone, and from the two images together."""
+
+    @property
+    def is_pulsar(self) -> bool:
+        return self.score >= THRESHOLD
+
+    @property
+    def name(self) -> Path:
+        return name_of(self.file, self.index)
+
+
+def name_of(file: Path | None, index: int) -> Path:
+    return file or Path(f"fold {index}")
+
+
+_NUMBERS = [entry.name for entry in fields(Screened)][1:]
+
+
+class Ranking(Sequence[Screened]):
+    """Candidates by falling score, then S/N. A temporary file holds them, so that millions take no memory."""
+
+    def __init__(self, candidates: Iterable[Screened]) -> None:
+        self._table = sqlite3.connect("", check_same_thread=False)
+        weakref.finalize(self, self._table.close)
+        self._table.execute(f"CREATE TABLE unranked (file, {', '.join(f'[{name}]' for name in _NUMBERS)})")
+        rows = (
+            (os.fsencode(candidate.file or ""), *(getattr(candidate, name) for name in _NUMBERS))
+            for candidate in candidates
+        )
+        self._table.executemany(f"INSERT INTO unranked VALUES (?{', ?' * len(_NUMBERS)})", rows)
+        self._table.execute(
+            "CREATE TABLE ranked AS SELECT * FROM unranked ORDER BY score DESC, snr DESC, file"
+        )
+        counts = self._table.execute("SELECT count(*), total(score >= ?) FROM ranked", [THRESHOLD]).fetchone()
+        self._count, self.accepted = map(int, counts)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[Screened]:
+        for row in self._table.execute("SELECT * FROM ranked ORDER BY rowid"):
+            yield _screened(*row)
+
+    @overload
+    def __getitem__(self, place: int) -> Screened: ...
+    @overload
+    def __getitem__(self, place: slice) -> tuple[Screened, ...]: ...
+    def __getitem__(self, place: int | slice) -> Screened | tuple[Screened, ...]:
+        ranks = range(len(self))[place]
+        if isinstance(ranks, range):
+            return tuple(self[rank] for rank in ranks)
+        return _screened(*self._table.execute("SELECT * FROM ranked WHERE rowid = ?", [ranks + 1]).fetchone())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Ranking, (list(self),)
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} candidates, {self.accepted} accepted>"
+
+
+def _screened(file: bytes, *numbers: Any) -> Screened:
+    # SQLite stores NaN as NULL.
+    values: list[Any] = [math.nan if number is None else number for number in numbers]
+    return Screened(Path(os.fsdecode(file)) if file else None, *values)
+
+
+@dataclass(frozen=True)
+class ScreenResult:
+    candidates: Ranking
+    errors: tuple[str, ...]
+    """A line for each candidate that could not be screened."""
+
+    @property
+    def pulsars(self) -> tuple[Screened, ...]:
+        """The accepted candidates, best first."""
+        return self.candidates[: self.candidates.accepted]

@@ -1,0 +1,48 @@
+"""Labelled candidates, from tables and from folders named for their class."""
+
+import os
+from collections.abc import Hashable, Iterable, Iterator
+from pathlib import Path
+
+from pulsesift.errors import InputError
+from pulsesift.formats.labels import Labelled, meaning_of, read_labels
+from pulsesift.survey.paths import files_under, identity
+from pulsesift.survey.screen import CANDIDATES
+
+
+def find_labelled(paths: Iterable[Path], errors: list[InputError]) -> list[Labelled]:
+    """Each file once. One that is labelled both ways is left out, and adds to `errors`."""
+    found: dict[Hashable, Labelled] = {}
+    disputed: dict[Hashable, Path] = {}
+    for path in paths:
+        is_table = not os.path.isdir(path) and not path.name.lower().endswith(CANDIDATES.suffixes)  # noqa: PTH112
+        try:
+            listed = list(read_labels(path, errors) if is_table else _in_folders(path, errors))
+        except InputError as error:
+            errors.append(error)
+            continue
+        if is_table and not listed:
+            errors.append(InputError(f"{path}: labels no candidate"))
+        for entry in listed:
+            if found.setdefault(key := identity(entry.file), entry).is_pulsar != entry.is_pulsar:
+                disputed[key] = entry.file
+    errors += (
+        InputError(f"{file}: is labelled both as a pulsar and as not one") for file in disputed.values()
+    )
+    return [entry for key, entry in found.items() if key not in disputed]
+
+
+def _in_folders(root: Path, errors: list[InputError]) -> Iterator[Labelled]:
+    """The nearest folder with a telling name gives the label. None above `root` is asked."""
+    top = root if os.path.isdir(root) else root.parent  # noqa: PTH112 (Path.is_dir raises without permission)
+    unlabelled: dict[Path, None] = {}
+    for file in files_under(root, CANDIDATES, errors):
+        names = (*reversed(file.parent.relative_to(top).parts), top.absolute().name)
+        # Folders named 0 and 1 may be classes, or beams inside a class.
+        meanings = (meaning_of(name) for name in sorted(names, key=str.isdigit))
+        if (is_pulsar := next((means for means in meanings if means is not None), None)) is None:
+            unlabelled[file.parent] = None
+        else:
+            yield Labelled(file, is_pulsar)
+    advice = "put its candidates in folders named pulsars and non-pulsars, or list them in a table"
+    errors += (InputError(f"{folder}: the name gives no label; {advice}") for folder in unlabelled)

@@ -1,0 +1,1 @@
+"""CFHAPNet, the network that screens folded candidates, and its training."""

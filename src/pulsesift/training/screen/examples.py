@@ -1,0 +1,83 @@
+"""Training examples: simulated candidates, real ones, and real negatives with a pulsar added."""
+
+import multiprocessing
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from pulsesift.fold import VIEWS, Fold
+from pulsesift.formats.folded import read_fold
+from pulsesift.progress import Progress
+from pulsesift.pulsars.inputs import SHAPES, prepare
+from pulsesift.simulate.folds import inject_pulsar, random_labelled
+from pulsesift.simulate.randomness import pick
+
+STEP = 0.08
+"""Views are kept as bytes, in steps of this."""
+EXAMPLE = np.dtype(
+    [(name, np.int8 if name in VIEWS else np.float32, shape) for name, shape in SHAPES.items()]
+    + [("is_pulsar", np.float32), ("snr", np.float32)]
+)
+_SHARD = 250
+_INJECTED_SHARE = 0.3
+
+Classes = tuple[Sequence[Path], Sequence[Path]]
+"""Files of negatives, and of pulsars."""
+
+
+def make_examples(
+    seed: Sequence[int],
+    count: int,
+    workers: int,
+    progress: Progress,
+    real: Classes = ((), ()),
+    real_share: float = 0,
+) -> NDArray[np.void]:
+    """The same for any number of `workers`."""
+    examples = np.empty(count, EXAMPLE)
+    starts = range(0, count, _SHARD)
+    rng = np.random.default_rng(seed)
+    shards = ([_source(rng, real, real_share) for _ in examples[start : start + _SHARD]] for start in starts)
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+        for start, shard in zip(starts, pool.map(partial(_shard, seed), starts, shards), strict=True):
+            examples[start : start + _SHARD] = shard
+            progress("Simulating", start + len(shard), count)
+    return examples
+
+
+def as_example(fold: Fold, is_pulsar: bool) -> tuple[object, ...]:
+    prepared = prepare(fold)
+    arrays = (
+        np.clip(np.rint(array / STEP), -127, 127) if name in VIEWS else array
+        for name, array in prepared.inputs.items()
+    )
+    return *arrays, is_pulsar, prepared.snr
+
+
+def _source(rng: Generator, real: Classes, real_share: float) -> tuple[Path, bool] | None:
+    """A real file and its label, from either class alike; or nothing, to simulate."""
+    if not any(real) or rng.random() >= real_share:
+        return None
+    is_pulsar = pick(rng, [label for label in (False, True) if real[label]])
+    return pick(rng, real[is_pulsar]), is_pulsar
+
+
+def _shard(seed: Sequence[int], start: int, sources: list[tuple[Path, bool] | None]) -> NDArray[np.void]:
+    rng = np.random.default_rng([*seed, start + 1])
+    drawn = (_varied(rng, *source) if source else random_labelled(rng) for source in sources)
+    return np.array([as_example(*candidate) for candidate in drawn], EXAMPLE)
+
+
+def _varied(rng: Generator, path: Path, is_pulsar: bool) -> tuple[Fold, bool]:
+    fold = read_fold(path)
+    if not is_pulsar and rng.random() < _INJECTED_SHARE and (injected := inject_pulsar(rng, fold)):
+        fold, is_pulsar = injected, True
+    if fold.time_phase is not None:
+        fold = replace(fold, time_phase=fold.time_phase[:: pick(rng, (1, -1))])
+    return fold, is_pulsar
