@@ -1,6 +1,6 @@
 """The single-pulse chain on one source, from its samples to merged candidates."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -9,15 +9,17 @@ from pulsesift.bursts.candidate import Candidate, Sweep
 from pulsesift.bursts.cutout import cut_out
 from pulsesift.bursts.device import open_pyramid, proposals_by_segment
 from pulsesift.bursts.examine import Detector, judge
+from pulsesift.bursts.maskrcnn import search as maskrcnn
+from pulsesift.bursts.maskrcnn.detect import load_model as load_maskrcnn
 from pulsesift.bursts.merge import merge
-from pulsesift.bursts.segment import segment
+from pulsesift.bursts.segment import load_model, segment
 from pulsesift.bursts.settings import Settings
 from pulsesift.bursts.tally import Tally
 from pulsesift.bursts.twins import split_twins, unclaimed
 from pulsesift.observation import Source
 from pulsesift.signal.mask_log import MaskLog
 from pulsesift.signal.plan import Plan, plan_search
-from pulsesift.signal.pyramid import Mapper
+from pulsesift.signal.pyramid import Mapper, Pyramid
 from pulsesift.signal.scratch import Workspace
 
 _BATCH = 8
@@ -30,6 +32,11 @@ class Findings:
     """Brightest first."""
     rejected: tuple[Candidate, ...]
     masks: MaskLog
+
+
+def require_model(settings: Settings) -> None:
+    """Refuse at once a network that the detector cannot use."""
+    (load_maskrcnn if settings.detector == "maskrcnn" else load_model)(settings.model)
 
 
 def sweep_detector(settings: Settings) -> Detector:
@@ -46,13 +53,32 @@ def find_bursts(
 ) -> Findings:
     """Search a source. `progress` is told how many samples have been read so far.
 
-    Searches that follow one another save time by sharing one `memory`.
+    `detector` takes the place of the sweep detector's network. Searches that follow one another save time by
+    sharing one `memory`.
     """
     observation = source.observation
     plan = plan_search(observation, settings.dm_min, settings.dm_max)
     pyramid = open_pyramid(source, plan, settings, memory)
-    judge_batch = partial(judge, pyramid.rings, detector or sweep_detector(settings), settings)
+    if settings.detector == "maskrcnn":
+        segments = maskrcnn.candidates_by_segment(source, pyramid, settings, mapper)
+    else:
+        segments = _candidates_by_segment(pyramid, detector or sweep_detector(settings), settings, mapper)
     tally = Tally(settings.max_plots)
+    for candidates in segments:
+        tally.add(candidates, pyramid.rings, mapper)
+        progress(pyramid.samples_read)
+
+    merged = merge(tally.accepted, observation)
+    bursts = tuple(candidate for candidate in merged if not candidate.rejection)
+    repeats = (candidate for candidate in merged if candidate.rejection)
+    return Findings(plan, bursts, (*repeats, *tally.rejected()), pyramid.masks)
+
+
+def _candidates_by_segment(
+    pyramid: Pyramid, detector: Detector, settings: Settings, mapper: Mapper
+) -> Iterator[list[Candidate]]:
+    observation = pyramid.plan.observation
+    judge_batch = partial(judge, pyramid.rings, detector, settings)
 
     def judged(proposals: Sequence[Sweep]) -> list[Candidate]:
         batches = [proposals[first : first + _BATCH] for first in range(0, len(proposals), _BATCH)]
@@ -62,10 +88,4 @@ def find_bursts(
         leaders, twins = split_twins(proposals, observation)
         candidates = judged(leaders)
         accepted = [candidate.sweep for candidate in candidates if not candidate.rejection]
-        tally.add(candidates + judged(unclaimed(twins, accepted, observation)), pyramid.rings, mapper)
-        progress(pyramid.samples_read)
-
-    merged = merge(tally.accepted, observation)
-    bursts = tuple(candidate for candidate in merged if not candidate.rejection)
-    repeats = (candidate for candidate in merged if candidate.rejection)
-    return Findings(plan, bursts, (*repeats, *tally.rejected()), pyramid.masks)
+        yield candidates + judged(unclaimed(twins, accepted, observation))

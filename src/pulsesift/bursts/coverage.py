@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from pulsesift.bursts.maskrcnn.search import beyond_reach
 from pulsesift.signal.mask_log import TileMask
 from pulsesift.signal.plan import WIDEST_S, Plan
 
@@ -11,9 +12,9 @@ _SHORTEST_GAP_SAMPLES = 16
 _MOST_GAPS_LISTED = 8
 
 
-def unsearched(plan: Plan, masks: Iterable[TileMask]) -> list[str]:
+def unsearched(plan: Plan, masks: Iterable[TileMask], detector: str = "sweep") -> list[str]:
     observation = plan.observation
-    notes = []
+    notes = beyond_reach(plan) if detector == "maskrcnn" else []
     deepest_dm = plan.levels[-1].history_dm
     whole_sweep_dm = observation.duration_s / observation.unit_sweep_s
     if deepest_dm < plan.dm_max:

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pulsesift.bursts.candidate import Candidate, Instance, Measurement, Sweep
 from pulsesift.bursts.impic import SweepFit, impic
-from pulsesift.bursts.refine import has_moved, refine
+from pulsesift.bursts.refine import best_inside, has_moved, refine
 from pulsesift.bursts.settings import Settings
 from pulsesift.dispersion import delay_s
 from pulsesift.errors import InputError
@@ -37,7 +38,10 @@ def judge(
 ) -> list[Candidate]:
     observation = rings[0].observation
     instances = detect(rings, proposals)
-    candidates = [_examine(rings, *pair, settings) for pair in zip(proposals, instances, strict=True)]
+    candidates = []
+    for proposal, instance in zip(proposals, instances, strict=True):
+        measure = partial(_measure, rings, proposal, instance, settings.snr_min)
+        candidates.append(_examine(instance, _WORTH_REFINING, measure, observation, settings))
     unsure = [
         index
         for index, (proposal, candidate) in enumerate(zip(proposals, candidates, strict=True))
@@ -47,10 +51,23 @@ def judge(
         for index, instance in zip(unsure, detect(rings, [candidates[i].sweep for i in unsure]), strict=True):
             verdict = _verdict(instance, MIN_SCORE, observation.top_mhz)[0]
             candidates[index] = replace(candidates[index], instance=instance, rejection=verdict)
-    return [
-        c if c.rejection else replace(c, extent_s=_extent_s(c.instance, c.sweep, observation))
-        for c in candidates
-    ]
+    return [_with_extent(candidate, observation) for candidate in candidates]
+
+
+def judge_mask(rings: Sequence[Ring], min_score: float, settings: Settings, instance: Instance) -> Candidate:
+    """The verdict on an instance that had no proposal, and whose mask may be far wider than its pulse."""
+
+    def measure(guess: Sweep) -> Measurement:
+        return refine(rings, best_inside(rings, guess), settings.snr_min)
+
+    observation = rings[0].observation
+    return _with_extent(_examine(instance, min_score, measure, observation, settings), observation)
+
+
+def _with_extent(candidate: Candidate, observation: Observation) -> Candidate:
+    if candidate.rejection:
+        return candidate
+    return replace(candidate, extent_s=_extent_s(candidate.instance, candidate.sweep, observation))
 
 
 def _is_settled(proposal: Sweep, candidate: Candidate, observation: Observation) -> bool:
@@ -64,18 +81,23 @@ def _is_settled(proposal: Sweep, candidate: Candidate, observation: Observation)
     )
 
 
-def _examine(rings: Sequence[Ring], proposal: Sweep, instance: Instance, settings: Settings) -> Candidate:
-    observation = rings[0].observation
-    rejection, fit = _verdict(instance, _WORTH_REFINING, observation.top_mhz)
+def _examine(
+    instance: Instance,
+    min_score: float,
+    measure: Callable[[Sweep], Measurement],
+    observation: Observation,
+    settings: Settings,
+) -> Candidate:
+    rejection, fit = _verdict(instance, min_score, observation.top_mhz)
     sweep = replace(instance.box, dm=fit.dm, toa_s=fit.toa_s) if fit else instance.box
     if not rejection:
-        measured = _measure(rings, proposal, sweep, instance, settings.snr_min)
+        measured = measure(sweep)
         sweep, rejection = measured, _rejection(measured, observation.nchan, settings)
     return Candidate(sweep, instance, rejection, *((fit.dm, fit.toa_s) if fit else ()))
 
 
 def _measure(
-    rings: Sequence[Ring], proposal: Sweep, guess: Sweep, instance: Instance, snr_min: float
+    rings: Sequence[Ring], proposal: Sweep, instance: Instance, snr_min: float, guess: Sweep
 ) -> Measurement:
     observation = rings[0].observation
     measured = refine(rings, guess, snr_min)

@@ -11,7 +11,9 @@ from pulsesift.errors import InputError
 from pulsesift.observation import Observation
 
 SHIPPED_MODEL = Path(__file__).with_name("weights") / "sweep.onnx"
+DETECTORS = ("sweep", "maskrcnn")
 LOWEST_SNR_MIN = 6.0
+MASKRCNN_MIN_SCORE = 0.3
 
 
 @dataclass(frozen=True)
@@ -21,11 +23,19 @@ class Settings:
     snr_min: float = 6.8
     zap_mhz: tuple[tuple[float, float], ...] = ()
     model: Path = SHIPPED_MODEL
+    """By default the one that ships for the detector."""
     max_plots: int = 300
     """Pictures are kept for this many of the brightest bursts."""
     device: str = "cpu"
+    detector: str = "sweep"
 
     def __post_init__(self) -> None:
+        if self.detector not in DETECTORS:
+            raise InputError(f"the detector must be {' or '.join(DETECTORS)}, not {self.detector!r}")
+        if self.detector == "maskrcnn" and self.device != "cpu":
+            raise InputError(f"the maskrcnn detector searches on the cpu only, not on {self.device!r}")
+        if self.model is SHIPPED_MODEL:
+            object.__setattr__(self, "model", SHIPPED_MODEL.with_stem(self.detector))
         if not 0 <= self.dm_min < self.dm_max < math.inf:
             raise InputError(
                 f"the DM range {self.dm_min:g} to {self.dm_max:g} must rise and start at 0 or above"

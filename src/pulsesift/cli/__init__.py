@@ -9,7 +9,7 @@ import typer
 from typer.core import TyperGroup
 
 from pulsesift import __version__
-from pulsesift.cli import evaluating, info, searching, simulating, training
+from pulsesift.cli import evaluating, info, masks, screening, searching, simulating, training
 from pulsesift.cli.console import one_line_errors
 
 app = typer.Typer(
@@ -19,7 +19,7 @@ app = typer.Typer(
 
 @app.callback(invoke_without_command=True)
 def main(version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False) -> None:
-    """Find fast radio bursts in raw telescope files."""
+    """Find fast radio bursts in raw telescope files, and pulsars among folded candidates."""
     if version:
         typer.echo(f"pulsesift {__version__}")
         raise typer.Exit
@@ -49,12 +49,25 @@ def _group(name: str, summary: str, **commands: Callable[..., None]) -> None:
 
 COMMANDS: tuple[Callable[..., None], ...] = (
     searching.search,
+    screening.screen,
     searching.demo,
     info.info,
-    simulating.simulate,
     simulating.inject,
 )
 for command in COMMANDS:
     app.command()(one_line_errors(command))
-_group("evaluate", "Measure how well a search or a network does.", bursts=evaluating.evaluate)
-_group("train", "Train one of the networks.", sweep=training.train)
+_group("simulate", "Write simulated data.", observation=simulating.simulate, masks=masks.simulate_masks)
+_group(
+    "evaluate",
+    "Measure how well a search or a network does.",
+    bursts=evaluating.evaluate,
+    masks=masks.evaluate_masks,
+    screen=screening.evaluate_screen,
+)
+_group(
+    "train",
+    "Train one of the networks.",
+    sweep=training.train,
+    maskrcnn=masks.train_maskrcnn,
+    screen=screening.train_screen,
+)

@@ -1,6 +1,6 @@
 """`evaluate`."""
 
-from dataclasses import astuple, fields
+from dataclasses import astuple, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +10,7 @@ from pulsesift.bursts.settings import Settings
 from pulsesift.cli import options
 from pulsesift.cli.console import printable, progress_display, report
 from pulsesift.errors import InputError
+from pulsesift.training.extra import as_onnx
 
 if TYPE_CHECKING:
     from pulsesift.bursts.evaluation import Evaluation
@@ -43,6 +44,7 @@ def evaluate(
     zap: options.Zap = None,
     threads: options.Threads = None,
     model: options.Model = None,
+    detector: options.Detector = Settings.detector,
     seed: options.Seed = 0,
 ) -> None:
     """Inject bursts, search, and report recall, false candidates and errors. Your files are not changed."""
@@ -53,7 +55,13 @@ def evaluate(
     from pulsesift.survey.search import thread_mapper
 
     settings = Settings(
-        dm_min, dm_max, snr_min, options.zap_ranges(zap), model or Settings.model, max_plots=0
+        dm_min,
+        dm_max,
+        snr_min,
+        options.zap_ranges(zap),
+        model or Settings.model,
+        max_plots=0,
+        detector=detector,
     )
     (low_dm, high_dm), (narrowest, widest) = (
         options.number_range(dms, "--dms"),
@@ -67,7 +75,12 @@ def evaluate(
     )
     campaign = Campaign(population, count, seed)
     streams, errors = find_streams(paths or ())
-    with progress_display() as progress, thread_mapper(threads) as mapper:
+    with (
+        as_onnx(settings.model, detector) as network,
+        progress_display() as progress,
+        thread_mapper(threads) as mapper,
+    ):
+        settings = replace(settings, model=network)
         own, failures = own_bursts(streams, settings, mapper)
         errors += failures
         if paths and not own:

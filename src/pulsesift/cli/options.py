@@ -30,6 +30,10 @@ Zap = Annotated[
 Threads = Annotated[int | None, typer.Option(min=1, help="By default one a core, up to eight.")]
 Model = Annotated[Path | None, typer.Option(help="A network written by `pulsesift train`.")]
 Device = Annotated[str, typer.Option(help="cpu, or cuda for an NVIDIA GPU.")]
+Detector = Annotated[str, typer.Option(help="sweep, or maskrcnn for the FRTSearch paper's own network.")]
+Bfloat16 = Annotated[
+    bool, typer.Option(help="Train in bfloat16: faster on processors that have it, far slower on others.")
+]
 Seed = Annotated[int, typer.Option(min=0, max=2**62, help="The same seed gives the same result.")]
 Telescope = Annotated[str, typer.Option(help="A set-up such as fast, askap, chime, lofar or small.")]
 Seconds = Annotated[float, typer.Option(help="Length of a simulated observation.")]

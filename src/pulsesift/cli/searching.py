@@ -27,6 +27,7 @@ def search(
     threads: options.Threads = None,
     model: options.Model = None,
     device: options.Device = Settings.device,
+    detector: options.Detector = Settings.detector,
 ) -> None:
     """Search for single pulses, and write OUT/bursts.csv and OUT/plots."""
     with progress_display() as progress:
@@ -42,6 +43,7 @@ def search(
             threads=threads,
             model=model,
             device=device,
+            detector=detector,
             keep_going=True,
             progress=progress,
         )

@@ -1,6 +1,5 @@
 """`train`."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +7,7 @@ import typer
 
 from pulsesift.cli import options
 from pulsesift.cli.console import printable, progress_display
-from pulsesift.errors import InputError
+from pulsesift.training.extra import require_packages
 
 
 def train(
@@ -17,15 +16,12 @@ def train(
         int, typer.Option(min=2, help="Random telescope set-ups to simulate; each gives about 190 examples.")
     ] = 4400,
     epochs: Annotated[int, typer.Option(min=1, help="Passes over the examples.")] = 9,
-    bfloat16: Annotated[
-        bool, typer.Option(help="Train in bfloat16: faster on processors that have it, far slower on others.")
-    ] = False,
+    bfloat16: options.Bfloat16 = False,
     seed: options.Seed = 0,
     threads: options.Threads = None,
 ) -> None:
     """Train the sweep detector and write OUT/sweep.onnx. A run that was stopped carries on where it was."""
-    if not (find_spec("torch") and find_spec("onnx")):
-        raise InputError('training needs PyTorch and ONNX: in the checkout, run pip install ".[train]"')
+    require_packages("training", "torch", "onnx")
     from pulsesift.survey.search import default_threads
     from pulsesift.training import train as training
 

@@ -7,6 +7,7 @@ from pulsesift.simulate.interference import (
     INTERFERENCE_LEVELS,
     Chirp,
     Interference,
+    interference_named,
     random_interference,
 )
 from pulsesift.simulate.population import random_burst
@@ -32,6 +33,7 @@ __all__ = [
     "Template",
     "Track",
     "drifting_sub_bursts",
+    "interference_named",
     "pulse_train",
     "random_burst",
     "random_interference",

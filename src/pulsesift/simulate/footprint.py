@@ -96,6 +96,14 @@ class Footprint:
         bright = self.fluence[channels] > MASK_LEVEL * self.fluence.max()
         return (self._sampled(rows, offsets_s) > MASK_LEVEL * peaks[rows, None]) & bright[:, None]
 
+    def outline_s(self, channels: NDArray[np.intp], toa_s: float) -> NDArray[np.float64]:
+        """(len(channels), 2): the first and the last time above the mask's share of each channel's peak."""
+        edges_s = self.curves.edges_s
+        heights = self._sampled(np.arange(len(edges_s)), edges_s)
+        lit_s = np.where(heights >= MASK_LEVEL * heights.max(axis=1, keepdims=True), edges_s, np.nan)
+        ends_s = np.stack([np.nanmin(lit_s, axis=1), np.nanmax(lit_s, axis=1)], axis=1)
+        return ends_s[self.curve_of[channels]] + toa_s + self.delays_s[channels, None]
+
     def best_boxcar(self, toa_s: float, path_s: NDArray[np.float64], summed: NDArray[np.bool_]) -> Boxcar:
         """On the sum of the channels `summed`, each moved back by `path_s` rounded to whole samples."""
         rows, fluence = self.curve_of[summed], self.fluence[summed]

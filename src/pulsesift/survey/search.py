@@ -10,9 +10,8 @@ from itertools import accumulate
 
 import numpy as np
 
-from pulsesift.bursts.chain import Findings, find_bursts
+from pulsesift.bursts.chain import Findings, find_bursts, require_model
 from pulsesift.bursts.coverage import unsearched
-from pulsesift.bursts.segment import load_model
 from pulsesift.bursts.settings import Settings
 from pulsesift.errors import InputError
 from pulsesift.formats import Stream
@@ -56,7 +55,7 @@ def search_paths(
         progress("Searching", start + read, starts[-1])
 
     with thread_mapper(threads) as mapper:
-        load_model(settings.model)
+        require_model(settings)
         memory = Workspace()
         for stream, start in zip(readings, starts, strict=False):
             files = tuple(file.path for file in stream.files)
@@ -69,7 +68,7 @@ def search_paths(
                 [*bursts, *(Pulse.of(found, stream) for found in findings.bursts)], settings.max_plots
             )
             rejected += (Pulse.of(candidate, stream) for candidate in findings.rejected)
-            notes = tuple(unsearched(findings.plan, findings.masks))
+            notes = tuple(unsearched(findings.plan, findings.masks, settings.detector))
             warnings += (f"{files[0]}: {note}" for note in (*_remarks(stream, settings), *notes))
             reports.append(StreamReport(files, stream.observation, findings.masks, notes))
     warned, failed = (tuple(dict.fromkeys(lines)) for lines in (warnings, errors))

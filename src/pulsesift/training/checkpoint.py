@@ -15,15 +15,24 @@ def save_checkpoint(path: Path, recipe: Any, **state: object) -> None:
     path.with_suffix(".part").replace(path)
 
 
+def read_checkpoint(path: Path) -> dict[str, Any]:
+    """Only tensors and plain values are read, so the file cannot run code."""
+    with path.open("rb") as file:
+        try:
+            state = torch.load(file, "cpu", weights_only=True)
+            return {**state, "recipe": dict(state["recipe"])}
+        except Exception as error:  # PyTorch's errors share no narrower base class.
+            raise InputError(f"{path}: not a checkpoint of pulsesift") from error
+
+
 def load_checkpoint(path: Path, recipe: Any) -> dict[str, Any] | None:
     """What a run with the same recipe saved, if there was one."""
     if not path.exists():
         return None
     try:
-        state = torch.load(path, "cpu", weights_only=True)
-        saved = state["recipe"]
-    except Exception as error:  # PyTorch's errors share no narrower base class.
-        raise InputError(f"{path}: not a checkpoint of pulsesift; delete it to start afresh") from error
-    if saved != asdict(recipe):
+        state = read_checkpoint(path)
+    except InputError as error:
+        raise InputError(f"{error}; delete it to start afresh") from error
+    if (saved := state["recipe"]) != asdict(recipe):
         raise InputError(f"{path}: made with other settings, {saved}; delete it to start afresh")
     return state

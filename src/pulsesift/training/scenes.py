@@ -49,9 +49,9 @@ def scenes_of(seed: int, set_up: int) -> Iterator[Scene]:
     for _ in range(SCENES_PER_SET_UP):
         interference = random_interference(rng, observation, pick(rng, _INTERFERENCE))
         if rng.random() < 0.6:
-            interference += _lookalikes(rng, observation)
+            interference += lookalikes(rng, observation)
         if rng.random() < 0.3:
-            interference += _restless_baseline(rng, observation)
+            interference += restless_baseline(rng, observation)
         bursts = _bursts(rng, observation, dm_max)
         simulation = Simulation(
             observation, bursts, interference, new_seed(rng), flat_bandpass=rng.random() < 0.3
@@ -59,7 +59,7 @@ def scenes_of(seed: int, set_up: int) -> Iterator[Scene]:
         yield Scene(simulation, dm_max)
 
 
-def _lookalikes(rng: np.random.Generator, observation: Observation) -> tuple[Interference, ...]:
+def lookalikes(rng: np.random.Generator, observation: Observation) -> tuple[Interference, ...]:
     """More of what is hardest to tell from a burst than a short scene would hold by chance."""
     kinds: tuple[type[Interference], ...] = (
         Chirp,
@@ -73,7 +73,7 @@ def _lookalikes(rng: np.random.Generator, observation: Observation) -> tuple[Int
     return tuple(pick(rng, kinds).random(rng, observation) for _ in range(rng.integers(2, 10)))
 
 
-def _restless_baseline(rng: np.random.Generator, observation: Observation) -> tuple[Drift, ...]:
+def restless_baseline(rng: np.random.Generator, observation: Observation) -> tuple[Drift, ...]:
     """Red noise that reaches down to the widths of bursts and differs across the band, as receivers give."""
     return tuple(
         Drift(

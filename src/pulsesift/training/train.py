@@ -59,7 +59,7 @@ def train(folder: Path, recipe: Recipe, threads: int, progress: Progress) -> Val
         raise InputError(f"{recipe.set_ups} set-ups give too few examples to train on")
     torch.set_num_threads(threads)
     torch.manual_seed(recipe.seed)
-    model = SweepNet().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    model = SweepNet().to(memory_format=torch.channels_last)  # type: ignore[call-overload, unused-ignore]
     optimiser = torch.optim.AdamW(model.parameters(), _LEARNING_RATE, weight_decay=0.05, fused=True)
     checkpoint = folder / "checkpoint.pt"
     last_logits = torch.zeros(len(examples))

@@ -12,7 +12,12 @@ from pulsesift.simulate.interference.impulses import (
     Radar,
 )
 from pulsesift.simulate.interference.instrument import DeadBand, Drift, Dropout, GainStep, Relevelling, Ripple
-from pulsesift.simulate.interference.mix import INTERFERENCE_KINDS, INTERFERENCE_LEVELS, random_interference
+from pulsesift.simulate.interference.mix import (
+    INTERFERENCE_KINDS,
+    INTERFERENCE_LEVELS,
+    interference_named,
+    random_interference,
+)
 from pulsesift.simulate.interference.transmitters import Carrier, Comb, Hopper, MobileDownlink, Satellite
 
 __all__ = [
@@ -40,5 +45,6 @@ __all__ = [
     "Ripple",
     "Satellite",
     "SolarBurst",
+    "interference_named",
     "random_interference",
 ]

@@ -69,6 +69,12 @@ _LEVELS = {
 INTERFERENCE_LEVELS = tuple(_LEVELS)
 
 
+def interference_named(name: str) -> type[Interference]:
+    if name not in _KINDS:
+        raise InputError(f"unknown interference kind {name!r}: the kinds are {', '.join(_KINDS)}")
+    return _KINDS[name].record
+
+
 def random_interference(
     rng: np.random.Generator, observation: Observation, level: str, kinds: Iterable[str] | None = None
 ) -> tuple[Interference, ...]:
@@ -76,8 +82,8 @@ def random_interference(
     names = list(_KINDS if kinds is None else kinds)
     if level not in _LEVELS:
         raise InputError(f"unknown interference level {level!r}: the levels are {', '.join(_LEVELS)}")
-    if unknown := [name for name in names if name not in _KINDS]:
-        raise InputError(f"unknown interference kind {unknown[0]!r}: the kinds are {', '.join(_KINDS)}")
+    for name in names:
+        interference_named(name)
     if level == "none":
         return ()
     rates = _LEVELS[level]

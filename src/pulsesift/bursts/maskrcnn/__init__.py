@@ -1,0 +1,1 @@
+"""The `maskrcnn` detector: FRTSearch's own method, which segments sweeps in whole dynamic spectra."""
