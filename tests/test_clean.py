@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pulsesift.signal.gains import impulse_gains
+from pulsesift.signal.median import median
 from pulsesift.signal.plan import plan_search
 from pulsesift.signal.pyramid import Pyramid
 from pulsesift.signal.ring import STORED_SIGMA
@@ -126,3 +127,9 @@ def test_impulses_are_turned_down_to_the_limit_and_nothing_is_turned_up(seed, he
     assert np.abs(series * gains).max() <= 4
     assert np.abs((series * gains).reshape(3, -1, 8).sum(axis=2)).max() <= 4.001 * np.sqrt(8)
     assert (gains[::2] == 1).mean() > 0.95
+
+
+@given(values=st.lists(st.floats(width=32) | st.sampled_from([0.0, 1.0]), min_size=1, max_size=70))
+def test_the_median_is_what_sorting_puts_in_the_middle(values):
+    values = np.array(values, np.float32)
+    np.testing.assert_array_equal(median(values), np.sort(values)[len(values) // 2])

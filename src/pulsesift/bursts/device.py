@@ -7,6 +7,7 @@ from pulsesift.bursts.propose import Proposer
 from pulsesift.bursts.settings import Settings
 from pulsesift.errors import InputError
 from pulsesift.observation import Source
+from pulsesift.signal.cuda import require_gpu
 from pulsesift.signal.plan import Plan
 from pulsesift.signal.pyramid import Mapper, Pyramid
 from pulsesift.signal.scratch import Workspace
@@ -14,23 +15,25 @@ from pulsesift.signal.scratch import Workspace
 
 def require_device(device: str) -> None:
     """Refuse at once a device that cannot be used."""
-    if device != "cpu":
-        raise InputError(f"the device must be cpu, not {device!r}")
+    if device == "cuda":
+        require_gpu()
+    elif device != "cpu":
+        raise InputError(f"the device must be cpu or cuda, not {device!r}")
 
 
 def open_pyramid(source: Source, plan: Plan, settings: Settings, memory: Workspace | None = None) -> Pyramid:
-    return Pyramid(source, plan, settings.zapped(source.observation), memory)
+    zapped = settings.zapped(source.observation)
+    if settings.device == "cpu":
+        return Pyramid(source, plan, zapped, memory)
+    require_device(settings.device)
+    from pulsesift.signal.cuda.pyramid import CudaPyramid
+
+    return CudaPyramid(source, plan, zapped, memory)
 
 
 def proposals_by_segment(pyramid: Pyramid, settings: Settings, mapper: Mapper = map) -> Iterator[list[Sweep]]:
     """Read on a segment at a time. Until the next, the pyramid holds the data around these proposals."""
-    proposer = Proposer(pyramid.rings, settings.snr_min)
     unit_sweep_s = pyramid.plan.observation.unit_sweep_s
-    while not pyramid.is_complete:
-        pyramid.advance(mapper)
+    for proposals in pyramid.advance_through(Proposer(pyramid, settings.snr_min, mapper).advance, mapper):
         # Trials below the DM range only serve to explain undispersed interference away.
-        yield [
-            proposal
-            for proposal in proposer.advance(mapper)
-            if (settings.dm_min - proposal.dm) * unit_sweep_s < proposal.width_s
-        ]
+        yield [each for each in proposals if (settings.dm_min - each.dm) * unit_sweep_s < each.width_s]

@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pulsesift.bursts.candidate import Sweep
 from pulsesift.bursts.overlap import BOOST, DM, FIRST, LEVEL, PARTS, SNR, STOP, TOA, WIDTH, unexplained
-from pulsesift.signal.plan import CONTEXT_SAMPLES
-from pulsesift.signal.pyramid import Mapper
+from pulsesift.signal.plan import CONTEXT_SAMPLES, Level
+from pulsesift.signal.pyramid import Mapper, Pyramid
 from pulsesift.signal.ring import RESTORE, Ring
 from pulsesift.signal.schedule import BLOCK_SAMPLES, Schedule, build_schedule
-from pulsesift.signal.transform import LOOKAHEAD_SAMPLES, Peaks, find_peaks
+from pulsesift.signal.transform import LOOKAHEAD_SAMPLES, Peaks, Window
 
 _BELOW_LIMIT = 1.2
 """Proposals start this far below the S/N limit, since the transform's coarse grid loses some S/N."""
@@ -26,33 +27,46 @@ _TURNED_DOWN_SNR = 8.0
 class Proposer:
     """Counts time by when a sweep ends, so that a pulse is proposed as soon as all of it has been read."""
 
-    def __init__(self, rings: Sequence[Ring], snr_min: float) -> None:
-        self._rings = rings
-        self._observation = rings[0].observation
+    def __init__(self, pyramid: Pyramid, snr_min: float, mapper: Mapper = map) -> None:
+        levels, self._observation = pyramid.plan.levels, pyramid.plan.observation
+        self._find_peaks = partial(pyramid.find_peaks, mapper=mapper)
+        self._schedules: list[Schedule | None] = list(
+            mapper(
+                lambda level: level.dm_range and build_schedule(level, self._observation.unit_delays_s),
+                levels,
+            )
+        )
+        self._costs = [_cost(level) for level in levels]
         self._threshold = snr_min - _BELOW_LIMIT
-        self._searched = [0] * len(rings)
+        self._searched = [0] * len(levels)
         self._waiting = np.empty((0, 8))
         self._proposed = np.empty((0, 8))
 
-    def advance(self, mapper: Mapper = map) -> list[Sweep]:
+    def advance(self, rings: Sequence[Ring]) -> list[Sweep]:
         """Search what is new in the rings. Returns the proposals whose surroundings have arrived."""
-        blocks = [block for level in range(len(self._rings)) for block in self._new_blocks(level)]
-        blocks.sort(key=self._cost, reverse=True)  # So that the threads finish together.
-        table = np.concatenate([self._waiting, *mapper(self._search, blocks)])
+        work = [
+            (level, window) for level, ring in enumerate(rings) for window in self._new_windows(level, ring)
+        ]
+        # The costliest first, so that the threads finish together.
+        work.sort(key=lambda job: job[1].samples * self._costs[job[0]], reverse=True)
+        found = zip(work, self._find_peaks([window for _, window in work]), strict=True)
+        table = np.concatenate(
+            [self._waiting, *(_tabulate(peaks, *job) for job, peaks in found if len(peaks.snr))]
+        )
         table = table[np.argsort(-table[:, SNR] * table[:, BOOST], kind="stable")]
         settled = len(self._proposed)
         is_new = unexplained(np.concatenate([self._proposed, table]), settled, _OWN_SNR, self._observation)
         table = table[is_new[settled:]]
 
-        horizons = np.array([self._horizon_s(ring) for ring in self._rings])
+        horizons = np.array([self._horizon_s(ring) for ring in rings])
         is_ready = self._ends_s(table) < horizons[table[:, LEVEL].astype(np.intp)]
         self._waiting = table[~is_ready]
         proposed = np.concatenate([self._proposed, table[is_ready]])
         # A sweep can touch later ones only until the longest sweep has passed it.
-        longest_s = self._rings[-1].level.history_dm * self._observation.unit_sweep_s
-        self._proposed = proposed[
-            self._ends_s(proposed) + longest_s + 60 * proposed[:, WIDTH] > self._forgotten_s()
-        ]
+        longest_s = rings[-1].level.history_dm * self._observation.unit_sweep_s
+        # No proposal still to come ends before this.
+        forgotten_s = min(self._horizon_s(ring) for ring in rings if ring.level.dm_range)
+        self._proposed = proposed[self._ends_s(proposed) + longest_s + 60 * proposed[:, WIDTH] > forgotten_s]
         return [
             Sweep(toa, dm, width, int(first), int(stop), snr * boost)
             for toa, dm, width, first, stop, snr, boost, _ in table[is_ready].tolist()
@@ -61,17 +75,13 @@ class Proposer:
     def _ends_s(self, table: NDArray[np.float64]) -> NDArray[np.float64]:
         return table[:, TOA] + table[:, DM] * self._observation.unit_sweep_s
 
-    def _forgotten_s(self) -> float:
-        """No proposal still to come ends before this."""
-        return min(self._horizon_s(ring) for ring in self._rings if ring.level.dm_range)
-
     @staticmethod
     def _horizon_s(ring: Ring) -> float:
         return math.inf if ring.is_complete else float(ring.seconds(ring.written - CONTEXT_SAMPLES))
 
-    def _new_blocks(self, level: int) -> list[tuple[int, int, int]]:
-        ring, start = self._rings[level], self._searched[level]
-        if ring.level.dm_range is None:
+    def _new_windows(self, level: int, ring: Ring) -> list[Window]:
+        schedule, start = self._schedules[level], self._searched[level]
+        if schedule is None or ring.level.dm_range is None:
             return []
         stop = ring.written - LOOKAHEAD_SAMPLES
         if ring.is_complete:
@@ -81,26 +91,21 @@ class Proposer:
             return []
         self._searched[level] = stop
         size = math.ceil((stop - start) / math.ceil((stop - start) / BLOCK_SAMPLES))
-        return [(level, first, min(size, stop - first)) for first in range(start, stop, size)]
-
-    def _cost(self, block: tuple[int, int, int]) -> float:
-        """Roughly, from the plan alone. Parts of the band add about 60%."""
-        level, count = self._rings[block[0]].level, block[2]
-        return count * level.trial_scale()[1][-1] / level.factor * (1.6 if level.subband_dm_range else 1)
-
-    def _search(self, block: tuple[int, int, int]) -> NDArray[np.float64]:
-        level, start, count = block
-        ring = self._rings[level]
-        schedule = build_schedule(ring.level, self._observation.unit_delays_s)
-        thresholds = np.full(len(schedule.bands), self._threshold + _SUBBAND_PENALTY)
-        thresholds[0] = self._threshold
-        table = _tabulate(find_peaks(ring, schedule, start, count, thresholds), schedule, ring)
-        table[:, LEVEL] = level
-        return table
+        snr_limits = np.full(len(schedule.bands), self._threshold + _SUBBAND_PENALTY)
+        snr_limits[0] = self._threshold
+        return [
+            Window(ring, schedule, first, min(size, stop - first), snr_limits)
+            for first in range(start, stop, size)
+        ]
 
 
-def _tabulate(peaks: Peaks, schedule: Schedule, ring: Ring) -> NDArray[np.float64]:
-    observation = ring.observation
+def _cost(level: Level) -> float:
+    """Of searching one sample, roughly. Parts of the band add about 60%."""
+    return level.trial_scale()[1][-1] / level.factor * (1.6 if level.subband_dm_range else 1)
+
+
+def _tabulate(peaks: Peaks, level: int, window: Window) -> NDArray[np.float64]:
+    ring, schedule, observation = window.ring, window.schedule, window.ring.observation
     table = np.ones((len(peaks.snr), 8))
     bands = schedule.bands[schedule.trial_bands[peaks.trial]]
     table[:, FIRST : STOP + 1] = observation.nchan - bands[:, ::-1] if observation.is_rising else bands
@@ -108,7 +113,7 @@ def _tabulate(peaks: Peaks, schedule: Schedule, ring: Ring) -> NDArray[np.float6
     table[:, DM] = schedule.trial_dms[peaks.trial]
     table[:, TOA] = ring.seconds(ends) - table[:, DM] * observation.unit_sweep_s
     table[:, WIDTH] = peaks.width * ring.level.tsamp_s
-    table[:, SNR] = peaks.snr
+    table[:, SNR], table[:, LEVEL] = peaks.snr, level
     is_bright = peaks.snr > _TURNED_DOWN_SNR
     if is_bright.any():
         table[is_bright, BOOST] = _boosts(table[is_bright], ring)

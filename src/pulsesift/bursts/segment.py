@@ -18,19 +18,19 @@ BOX_SAMPLES = 4
 cut-out, rows as fractions of its height."""
 
 
-def load_model(path: Path) -> Any:
-    session = open_network(path)
+def load_model(path: Path, device: str = "cpu") -> Any:
+    session = open_network(path, device)
     if [entry.shape[1:] for entry in session.get_inputs()] != [[len(VIEWS), ROWS, COLUMNS], [FACTS]]:
         raise InputError(f"{path}: not a sweep model, as written by `pulsesift train`")
     return session
 
 
-def segment(model: Path, cutouts: Sequence[Cutout]) -> list[Instance]:
+def segment(model: Path, cutouts: Sequence[Cutout], device: str = "cpu") -> list[Instance]:
     inputs = {
         "images": np.stack([cutout.images for cutout in cutouts]),
         "facts": np.stack([cutout.facts for cutout in cutouts]),
     }
-    outputs = load_model(model).run(["score", "box", "mask"], inputs)
+    outputs = load_model(model, device).run(["score", "box", "mask"], inputs)
     return [_instance(*parts) for parts in zip(cutouts, *outputs, strict=True)]
 
 

@@ -54,6 +54,22 @@ class Stretch:
     calibration: Calibration
 
 
+@dataclass(frozen=True, eq=False)
+class Stored:
+    """A `Block` whose samples, the sums of the planes' levels, are still to be unpacked."""
+
+    data: NDArray[np.uint8]
+    """Flat."""
+    encoding: Encoding
+    scale: NDArray[np.float32]
+    offset: NDArray[np.float32]
+
+    @classmethod
+    def of(cls, block: Block) -> "Stored":
+        encoding = Encoding(block.samples.shape[1], 8 * block.samples.itemsize)
+        return cls(encoding.pack(block.samples), encoding, block.scale, block.offset)
+
+
 class RawFile(ABC):
     """One telescope file as a `Source`. It holds no open descriptor, and threads may read it at once."""
 
@@ -100,20 +116,40 @@ class RawFile(ABC):
         shape = (count, self.observation.nchan)
         with opened(self.path) as file:
             stretches = self.stretches(file, start, count)
-            complete = sum(stretch.count for stretch in stretches) == count > 0
-            if complete and self.encoding.sum_type is not None and _have_one_scale(stretches):
+            if self._adds_as_levels(stretches, count):
                 calibration = stretches[0].calibration
                 block = Block(
                     np.empty(shape, self.encoding.sum_type), calibration.scale[0], calibration.offset
                 )
                 fill = self._fill_levels
             else:
+                complete = _cover(stretches, count)
                 samples = np.empty(shape, np.float32) if complete else np.full(shape, np.nan, np.float32)
                 block = Block.unscaled(samples)
                 fill = self._fill_intensity
             for piece in self._pieces(stretches):
                 fill(file, piece, block.samples[piece.start - start :][: piece.count])
         return block
+
+    def read_stored(self, start: int, count: int, room: NDArray[np.uint8]) -> Stored | None:
+        """What `read` would unpack, at the start of `room`; None where it needs more than unpacking."""
+        check_range(self.observation, start, count)
+        size, spare_bits = divmod(self.encoding.spectrum_bits, 8)
+        with opened(self.path) as file:
+            stretches = self.stretches(file, start, count)
+            if spare_bits or count * size > len(room) or not self._adds_as_levels(stretches, count):
+                return None
+            for stretch in stretches:
+                _read_into(
+                    file,
+                    stretch.position_bits // 8,
+                    room[(stretch.start - start) * size :][: stretch.count * size],
+                )
+        calibration = stretches[0].calibration
+        return Stored(room[: count * size], self.encoding, calibration.scale[0], calibration.offset)
+
+    def _adds_as_levels(self, stretches: list[Stretch], count: int) -> bool:
+        return _cover(stretches, count) and self.encoding.sum_type is not None and _have_one_scale(stretches)
 
     def stored_bytes(self, file: OpenFile, stretch: Stretch) -> NDArray[np.uint8]:
         """The bytes that `stretch` lies in; the first and last may be shared with its neighbours."""
@@ -231,11 +267,14 @@ def _shared_frequencies(stored: bytes) -> NDArray[np.float64]:
     return np.frombuffer(stored).copy()
 
 
+def _cover(stretches: list[Stretch], count: int) -> bool:
+    return sum(stretch.count for stretch in stretches) == count > 0
+
+
 def _have_one_scale(stretches: list[Stretch]) -> bool:
     first = stretches[0].calibration
-    return np.array_equal(first.scale[0], first.scale[-1]) and all(
-        first.matches(stretch.calibration) for stretch in stretches
-    )
+    planes_agree = len(first.scale) == 1 or np.array_equal(*first.scale)
+    return planes_agree and all(first.matches(stretch.calibration) for stretch in stretches)
 
 
 def _check_physical(observation: Observation) -> None:

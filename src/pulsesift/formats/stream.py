@@ -8,7 +8,7 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import NDArray
 
-from pulsesift.formats.raw_file import RawFile, check_range
+from pulsesift.formats.raw_file import RawFile, Stored, check_range
 from pulsesift.observation import Block
 
 
@@ -41,6 +41,12 @@ class Stream:
             blocks.append(file.read(first, min(end - start, file.observation.nsamples - first)))
             start += len(blocks[-1].samples)
         return _join(blocks)
+
+    def read_stored(self, start: int, count: int, room: NDArray[np.uint8]) -> Stored | None:
+        """As `RawFile.read_stored`, and None across the edge of a file."""
+        index = bisect_right(self._starts, start) - 1
+        file, first = self.files[index], start - self._starts[index]
+        return file.read_stored(first, count, room) if first + count <= file.observation.nsamples else None
 
 
 def _join(blocks: list[Block]) -> Block:

@@ -1,16 +1,19 @@
 """Find packets of interference: bright patches that are too narrow or too lasting to be a pulse."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pulsesift.kernel import inlined, kernel
 from pulsesift.observation import Observation
-from pulsesift.signal.bandpass import LANES, RUN, WILD_SIGMA, Bandpass
-from pulsesift.signal.interference import middle
-from pulsesift.signal.simd import load, splat, total, where_below
+from pulsesift.signal.bandpass import LANES, RUN, WILD_SIGMA
+from pulsesift.signal.channels import INTERCEPT, KEPT, SLOPE, channels_of, weight
+from pulsesift.signal.median import median
+from pulsesift.signal.simd import load_aligned, multiply_add, splat, total, where_below
 
 _NARROW_SHARE = 0.09
 _NARROW_FRACTION = 0.035
@@ -20,6 +23,13 @@ _STUCK_VARIANCE, _FEWEST_STUCK, _SATURATED_RUNS = 0.01, 8, 32
 _LINE_LEVEL = 3 / math.sqrt(RUN)
 _LASTING_RUNS, _UNEVEN = 20, 0.1
 """A patch this long is no pulse at this stage. If it is uneven too, removing its mean would not clear it."""
+CELL_PLANES = _EXCESS, _UNSHARED, _LINES, _SILENCE = 0, 1, 2, 3
+"""What is measured in each cell, (sub-band, run).
+
+The power of the channels' means above that of noise, in units of it; the same without what the channels
+share, and zero in gaps; `Patches.lines`; and, where the noise has stopped, -1 if low and 1 if high.
+"""
+PATCH_SUMS = 3
 
 
 @dataclass(frozen=True)
@@ -35,94 +45,133 @@ class Patches:
 
 
 def find_patches(
-    bandpass: Bandpass, weights: NDArray[np.float32], runs: int, size: int, observation: Observation
+    cells: NDArray[np.float32],
+    runs: int,
+    size: int,
+    observation: Observation,
+    sum_over: Callable[[NDArray], NDArray],
 ) -> Patches:
-    """Sub-bands have `size` channels, which `weights` normalise."""
+    """From the first `runs` columns of `cells`, whose sub-bands have `size` channels.
+
+    `sum_over` is `sum_patches` with the tile's data filled in.
+    """
     narrow_mhz = _NARROW_FRACTION * (observation.top_mhz + observation.bottom_mhz) / 2
     tallest = int(min(_NARROW_SHARE * observation.nchan, narrow_mhz / observation.channel_width_mhz) / size)
-    excess, uneven, lines = _excess_power(bandpass.run_moments, weights, runs, size)
-    # Slow changes that all channels share are for the removal of drift.
-    typical = max(float(middle(excess[:, ::7].ravel())), 0)
-    significance = (excess - typical) / ((1 + typical) * np.float32(math.sqrt(2 / size)))
-    # Strong hum counts in each channel's noise, and then the usual excess is negative.
-    usual = float(middle(uneven[:, ::7].ravel()))
-    usual = max(usual, -0.99) if abs(usual) > 0.2 else 0
-    packets = _narrow_patches(significance, excess, tallest, bandpass.run_moments, weights, size)
-    packets |= _stuck_cells(bandpass.run_moments, weights, runs, size)
-    return Patches(packets, (uneven - usual) / (1 + usual), lines * ~packets)
+    suspects = _suspects(cells, runs, size, tallest)
+    sums = sum_over(suspects) if len(suspects) else np.empty((0, PATCH_SUMS))
+    return Patches(*_judge_cells(cells, runs, size, suspects, sums))
+
+
+@kernel
+def measure_cells(moments: NDArray, weights: NDArray, runs: int, size: int) -> NDArray:
+    """(plane, sub-band, run), for sub-bands of `size` channels, which `weights` normalise."""
+    cells = np.empty((len(CELL_PLANES), (weights.shape[1] + size - 1) // size, runs), np.float32)
+    for band in range(cells.shape[1]):
+        kept = kept_channels(weights, band, size)
+        for run in range(runs):
+            measure_cell(moments, weights, size, kept, band, run, cells)
+    return cells
+
+
+@kernel
+def sum_patches(moments: NDArray, weights: NDArray, size: int, patches: NDArray) -> NDArray:
+    """`sum_patch` for each row of `patches`, which starts with its sub-band, start and stop."""
+    sums = np.empty((len(patches), PATCH_SUMS))
+    for i in range(len(patches)):
+        sums[i, 0], sums[i, 1], sums[i, 2] = sum_patch(
+            moments, weights, size, patches[i, 0], patches[i, 1], patches[i, 2]
+        )
+    return sums
 
 
 @inlined
-def _deviations(moments: NDArray, weights: NDArray, channel: int, run: int):  # type: ignore[no-untyped-def]
+def kept_channels(weights: NDArray, band: int, size: int) -> float:
+    kept = 0.0
+    for channel in channels_of(weights, band, size):
+        kept += total(weight(weights, KEPT, channel))
+    return kept
+
+
+@inlined
+def _deviations(moments: NDArray, weights: NDArray, channel: int, run: int) -> Any:
     """The means of one run in a vector of channels, in units of one sample's noise."""
-    mean = load(moments, (channel // LANES * moments.shape[1] + run) * 2 * LANES, LANES)
-    value = mean * load(weights, channel, LANES) + load(weights, weights.shape[1] + channel, LANES)
+    mean = load_aligned(moments, (channel // LANES * moments.shape[1] + run) * 2 * LANES, LANES)
+    value = multiply_add(mean, weight(weights, SLOPE, channel), weight(weights, INTERCEPT, channel))
     return where_below(value, WILD_SIGMA, value)
 
 
-@kernel
-def _excess_power(moments: NDArray, weights: NDArray, runs: int, size: int) -> NDArray:
-    """(3, sub-band, run): the power of the channels' means over a run above that of noise, in units of it.
+@inlined
+def measure_cell(
+    moments: NDArray, weights: NDArray, size: int, kept: float, band: int, run: int, cells: NDArray
+) -> None:
+    channels = channels_of(weights, band, size)
+    powers = levels = calm = calm_level = splat(0, np.float32, LANES)
+    for channel in channels:
+        value = _deviations(moments, weights, channel, run)
+        powers, levels = multiply_add(value, value, powers), levels + value
+    power, level = total(powers), total(levels)
+    excess = np.float32((power * RUN - kept) / size)
+    unshared = np.float32(excess - level * level * RUN / max(kept, 1) / size if power else 0)
 
-    The second plane leaves out what the channels share, and is zero in gaps. The third is `Patches.lines`.
-    """
-    nchan = weights.shape[1]
-    excess = np.zeros((3, (nchan + size - 1) // size, runs), np.float32)
-    for band in range(excess.shape[1]):
-        channels = range(band * size, min((band + 1) * size, nchan), LANES)
-        kept = 0.0
+    lines = 0.0
+    if unshared > _TOUCHING_SIGMA * math.sqrt(2 / size):
         for channel in channels:
-            kept += total(load(weights, 2 * nchan + channel, LANES))
-        for run in range(runs):
-            power = level = splat(0, np.float32, LANES)
-            for channel in channels:
-                value = _deviations(moments, weights, channel, run)
-                power, level = power + value * value, level + value
-            excess[0, band, run] = (total(power) * RUN - kept) / size
-            shared = total(level) ** 2 * RUN / max(kept, 1) / size
-            excess[1, band, run] = excess[0, band, run] - shared if total(power) else 0
-            if excess[1, band, run] > _TOUCHING_SIGMA * math.sqrt(2 / size):
-                calm = calm_level = splat(0, np.float32, LANES)
-                for channel in channels:
-                    value = _deviations(moments, weights, channel, run)
-                    calm = calm + where_below(value, _LINE_LEVEL, load(weights, 2 * nchan + channel, LANES))
-                    calm_level = calm_level + where_below(value, _LINE_LEVEL, value)
-                if total(calm) > kept / 3:
-                    excess[2, band, run] = total(level) - kept * total(calm_level) / total(calm)
-    return excess
+            value = _deviations(moments, weights, channel, run)
+            calm = calm + where_below(value, _LINE_LEVEL, weight(weights, KEPT, channel))
+            calm_level = calm_level + where_below(value, _LINE_LEVEL, value)
+        if total(calm) > kept / 3:
+            lines = level - kept * total(calm_level) / total(calm)
+
+    noise = shift = 0.0
+    for channel in channels:
+        variance = load_aligned(moments, ((channel // LANES * moments.shape[1] + run) * 2 + 1) * LANES, LANES)
+        slope = weight(weights, SLOPE, channel)
+        noise += total(variance * slope * slope)
+        if not noise < _STUCK_VARIANCE * size:
+            break
+        shift += total(_deviations(moments, weights, channel, run))
+    is_silent = kept >= _FEWEST_STUCK and noise < _STUCK_VARIANCE * kept
+
+    cells[_EXCESS, band, run], cells[_UNSHARED, band, run], cells[_LINES, band, run] = excess, unshared, lines
+    cells[_SILENCE, band, run] = is_silent * (-1 if shift < 0 else 1)
+
+
+@inlined
+def sum_patch(
+    moments: NDArray, weights: NDArray, size: int, band: int, start: int, stop: int
+) -> tuple[float, float, float]:
+    """Over a patch's channels: the sum of their squared means, the sum of their means, and their number."""
+    runs, squares, level = stop - start, 0.0, 0.0
+    for channel in channels_of(weights, band, size):
+        summed = splat(0, np.float32, LANES)
+        for run in range(start, stop):
+            summed = summed + _deviations(moments, weights, channel, run)
+        squares += total(summed * summed) / (runs * runs)
+        level += total(summed) / runs
+    return squares, level, kept_channels(weights, band, size)
 
 
 @kernel
-def _stuck_cells(moments: NDArray, weights: NDArray, runs: int, size: int) -> NDArray:
-    """(sub-band, run): where the noise has stopped, as in a dropout or saturation of a part of the band."""
-    nchan = weights.shape[1]
-    is_stuck = np.zeros(((nchan + size - 1) // size, runs), np.bool_)
-    for band in range(len(is_stuck)):
-        is_low, count = False, 0
-        for run in range(runs):
-            noise = kept = level = 0.0
-            for channel in range(band * size, min((band + 1) * size, nchan), LANES):
-                variance = load(moments, ((channel // LANES * moments.shape[1] + run) * 2 + 1) * LANES, LANES)
-                noise += total(variance * load(weights, channel, LANES) * load(weights, channel, LANES))
-                if not noise < _STUCK_VARIANCE * size:
-                    break
-                kept += total(load(weights, 2 * nchan + channel, LANES))
-                level += total(_deviations(moments, weights, channel, run))
-            if kept >= _FEWEST_STUCK and noise < _STUCK_VARIANCE * kept:
-                is_stuck[band, run], is_low, count = True, is_low or level < 0, count + 1
-        # A pulse may saturate too, but one that does so for this long belongs to a later stage.
-        if not is_low and count < _SATURATED_RUNS:
-            for run in range(runs):
-                is_stuck[band, run] = False
-    return is_stuck
+def _typical(plane: NDArray, runs: int) -> float:
+    sampled = np.empty((len(plane), (runs + 6) // 7), np.float32)
+    for band in range(len(plane)):
+        for i in range(sampled.shape[1]):
+            sampled[band, i] = plane[band, 7 * i]
+    return np.float64(median(sampled.reshape(-1)))
 
 
 @kernel
-def _narrow_patches(
-    significance: NDArray, excess: NDArray, tallest: int, moments: NDArray, weights: NDArray, size: int
-) -> NDArray:
-    bands, runs = significance.shape
-    blank = np.zeros((bands, runs), np.bool_)
+def _suspects(cells: NDArray, runs: int, size: int, tallest: int) -> NDArray:
+    """Bright patches that are narrow or lasting, as rows of (sub-band, start, stop, whether narrow)."""
+    bands = cells.shape[1]
+    # Slow changes that all channels share are for the removal of drift.
+    typical = max(_typical(cells[_EXCESS], runs), 0)
+    sigma = np.float32(1 + typical) * np.float32(math.sqrt(2 / size))
+    significance = np.empty((bands, runs), np.float32)
+    for band in range(bands):
+        for run in range(runs):
+            significance[band, run] = (cells[_EXCESS, band, run] - np.float32(typical)) / sigma
+    suspects, count = np.empty((bands * (runs + 1) // 2, 4), np.intp), 0
     for band in range(bands):
         start = 0
         while start < runs:
@@ -135,15 +184,12 @@ def _narrow_patches(
                 height = 1
                 for step in (-1, 1):
                     height += _chain(significance, band, step, start, stop, floor, tallest)
-                is_narrow, is_lasting = height <= tallest, stop - start >= _LASTING_RUNS
-                if is_narrow or is_lasting:
-                    stillness, unevenness = _shape(excess, band, start, stop, moments, weights, size)
-                    # A slow sweep may cross only one sub-band in a tile, but it does not stand still.
-                    if stillness > 0.4 and (is_narrow or unevenness > _UNEVEN):
-                        for run in range(start, stop):
-                            blank[band, run] = True
+                if height <= tallest or stop - start >= _LASTING_RUNS:
+                    suspects[count, 0], suspects[count, 1], suspects[count, 2] = band, start, stop
+                    suspects[count, 3] = height <= tallest
+                    count += 1
             start = stop + 1
-    return blank
+    return suspects[:count]
 
 
 @inlined
@@ -168,20 +214,40 @@ def _chain(
     return most
 
 
-@inlined
-def _shape(
-    excess: NDArray, band: int, start: int, stop: int, moments: NDArray, weights: NDArray, size: int
-) -> tuple[float, float]:
-    """The share of a patch's power that stays in the same channels, and the variance between channels."""
-    nchan, runs = weights.shape[1], stop - start
-    squares = level = channels = power = 0.0
-    for channel in range(band * size, min((band + 1) * size, nchan), LANES):
-        summed = splat(0, np.float32, LANES)
+@kernel
+def _judge_cells(cells: NDArray, runs: int, size: int, suspects: NDArray, sums: NDArray) -> tuple:
+    """The fields of `Patches`."""
+    bands = cells.shape[1]
+    packets = np.empty((bands, runs), np.bool_)
+    for band in range(bands):
+        is_low, count = False, 0
+        for run in range(runs):
+            is_low, count = (
+                is_low or cells[_SILENCE, band, run] < 0,
+                count + (cells[_SILENCE, band, run] != 0),
+            )
+        for run in range(runs):
+            # A pulse may saturate too, but one that does so for this long belongs to a later stage.
+            packets[band, run] = cells[_SILENCE, band, run] != 0 and (is_low or count >= _SATURATED_RUNS)
+
+    for i in range(len(suspects)):
+        band, start, stop, is_narrow = suspects[i, 0], suspects[i, 1], suspects[i, 2], suspects[i, 3]
+        squares, level, channels, power = sums[i, 0], sums[i, 1], sums[i, 2], 0.0
         for run in range(start, stop):
-            summed = summed + _deviations(moments, weights, channel, run)
-        squares += total(summed * summed) / runs**2
-        level += total(summed) / runs
-        channels += total(load(weights, 2 * nchan + channel, LANES))
-    for run in range(start, stop):
-        power += excess[band, run] * size
-    return (squares * RUN * runs - channels) / power, squares / channels - (level / channels) ** 2
+            power += cells[_EXCESS, band, run] * size
+        # The share of the power that stays in the same channels. A slow sweep may cross only one sub-band
+        # in a tile, but it does not stand still.
+        stillness = (squares * RUN * (stop - start) - channels) / power
+        if stillness > 0.4 and (is_narrow or squares / channels - (level / channels) ** 2 > _UNEVEN):
+            for run in range(start, stop):
+                packets[band, run] = True
+
+    # Strong hum counts in each channel's noise, and then the usual excess is negative.
+    usual = _typical(cells[_UNSHARED], runs)
+    usual = max(usual, -0.99) if abs(usual) > 0.2 else 0.0
+    unevenness, lines = np.empty((bands, runs), np.float32), np.empty((bands, runs), np.float32)
+    for band in range(bands):
+        for run in range(runs):
+            unevenness[band, run] = (cells[_UNSHARED, band, run] - np.float32(usual)) / np.float32(1 + usual)
+            lines[band, run] = 0 if packets[band, run] else cells[_LINES, band, run]
+    return packets, unevenness, lines

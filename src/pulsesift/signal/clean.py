@@ -10,41 +10,52 @@ from numpy.typing import NDArray
 
 from pulsesift.kernel import inlined, kernel
 from pulsesift.observation import Block
-from pulsesift.signal import gains, interference
 from pulsesift.signal.bandpass import LANES, RUN, WILD_SIGMA, measure_bandpass
-from pulsesift.signal.blanking import find_patches
+from pulsesift.signal.blanking import find_patches, measure_cells, sum_patches
+from pulsesift.signal.channels import INTERCEPT, KEPT, SLOPE, channels_of, weight, weights_of
 from pulsesift.signal.mask_log import TileMask
-from pulsesift.signal.ring import LIVE, QUANTA_PER_SIGMA, RESTORE, SERIES, Ring
+from pulsesift.signal.ring import Ring
 from pulsesift.signal.scratch import scratch
 from pulsesift.signal.simd import (
     convert,
     finish_uncached_stores,
     holds_floats,
     load,
+    load_aligned,
     maximum,
     minimum,
+    multiply_add,
     prefetch,
     splat,
-    square_root,
     store,
     store_uncached,
     total,
     transpose_square,
     where_below,
 )
+from pulsesift.signal.treatment import CORRECTIONS, GAINS, STEADY, treat_tile
 
 _BATCH = 256
 """Samples cleaned between transpositions: one cache line at the stage's coarsest level."""
-_DIP_SIGMA = 3.0
-_BLIND_SHARE = 0.1
 _DITHER_OFFSETS = 1021
+
+
+def padded_shape(ntime: int, nchan: int) -> tuple[int, int]:
+    """The shape in which the kernels take a tile."""
+    return _BATCH * math.ceil(ntime / _BATCH), LANES * math.ceil(nchan / LANES)
+
+
+def calibrate(scale: NDArray, offset: NDArray, zapped: NDArray[np.bool_], out: NDArray[np.float32]) -> None:
+    """Fill `out`, (2, padded channel), with a tile's scales and offsets, discarding the zapped channels."""
+    nchan = len(zapped)
+    out[0, :nchan], out[1, :nchan], out[:, nchan:] = np.where(zapped, 0, scale[:nchan]), offset[:nchan], 0
 
 
 def prepare(block: Block, zapped: NDArray[np.bool_]) -> Block:
     """Pad a tile to the shape that the kernels take, discard zapped channels and blank stuck spectra."""
     samples = block.samples
     ntime, nchan = samples.shape
-    shape = (_BATCH * math.ceil(ntime / _BATCH), LANES * math.ceil(nchan / LANES))
+    shape = padded_shape(ntime, nchan)
     blank = _stuck_rows(_read_only(samples))
     needs_nan = shape[0] > ntime or blank.any()
     if needs_nan or shape[1] > nchan:
@@ -53,9 +64,9 @@ def prepare(block: Block, zapped: NDArray[np.bool_]) -> Block:
         samples[:, nchan:] = 0
         if needs_nan:
             samples[ntime:] = samples[:ntime][blank] = np.nan
-    scale, offset = np.zeros((2, shape[1]), np.float32)
-    scale[:nchan], offset[:nchan] = np.where(zapped, 0, block.scale), block.offset
-    return Block(_read_only(samples), scale, offset)
+    calibration = np.empty((2, shape[1]), np.float32)
+    calibrate(block.scale, block.offset, zapped, calibration)
+    return Block(_read_only(samples), *calibration)
 
 
 def _read_only(samples: NDArray) -> NDArray:
@@ -72,177 +83,172 @@ def clean_tile(
 
     The uncleaned means of its runs go to `run_means`: the next stage judges them on its own, longer, scale.
     """
+    (ntime, nchan), size, subbands = block.samples.shape, rings[0].subband_size, rings[0].cells.shape[1]
     bandpass = measure_bandpass(block, run_means)
-    usable = interference.usable_channels(bandpass, block.scale, count)
-    weights = np.zeros((3, len(usable)), np.float32)
-    slope, intercept, kept = weights
-    np.divide(np.sign(block.scale), bandpass.sigma, out=slope, where=usable)
-    np.multiply(-slope, bandpass.mean, out=intercept, where=usable)
-    kept[:] = usable
+    moments, weights = bandpass.run_moments, weights_of(bandpass, block.scale, count)
 
-    size, subbands, ntime = rings[0].subband_size, rings[0].cells.shape[1], len(block.samples)
-    by_time = np.empty((2, ntime, subbands), np.float32)
-    _subband_sums(block.samples, weights, size, *by_time)
-    patches = find_patches(bandpass, weights, ntime // RUN, size, rings[0].observation)
-    counts, is_open, root, series, shared = _subband_series(
-        by_time[0], by_time[1], patches.packets, patches.lines
-    )
-    active = counts.any(axis=1)
-    # Differences in time see how channels are correlated, but not slow changes.
-    (white,) = interference.excess_noise(np.diff(series[active, :count]) * np.float32(math.sqrt(0.5)), 1)
-    steady = np.zeros_like(series)
-    steady[:, :count] = interference.steady_part(shared[:, :count] / white, counts[:, :count]) * white
-    series -= steady
-    noise = interference.excess_noise(series[active, :count], len(rings))
+    cells = measure_cells(moments, weights, ntime // RUN, size)
+    sum_over = functools.partial(sum_patches, moments, weights, size)
+    patches = find_patches(cells, ntime // RUN, size, rings[0].observation, sum_over)
+    sums = np.empty((ntime, 2, subbands), np.float32)
+    _subband_sums(block.samples, weights, size, sums)
+    corrections = scratch("corrections", (ntime // 4, subbands, CORRECTIONS), np.float32)
+    mask = treat_tile(sums, patches, weights, block.scale, start, count, rings, corrections)
 
-    nchan = rings[0].observation.nchan
-    limit = gains.impulse_limit(int(active.sum()))
-    channels = np.minimum(size, nchan - size * np.arange(subbands, dtype=np.float32))
-    live = counts / channels[:, None]
-    ceiling = gains.patch_gains(patches.unevenness, size, nchan)
-    left = gains.mean_left(series, gains.impulse_gains(series, limit * noise[0], ceiling)) * is_open
-    steady += left
-    series -= left
-    factors = []
-    for level, ring in enumerate(rings):
-        if level:
-            series = interference.halve(series)
-            live = (live[:, ::2] + live[:, 1::2]) * np.float32(0.5)
-            is_open = np.maximum(is_open[:, ::2], is_open[:, 1::2])
-        significance = series / noise[level]
-        gain = gains.impulse_gains(significance, limit, ceiling)
-        if level == 0:
-            is_hit = np.packbits(gain < 1, axis=1) > 0
-            impulses = np.packbits(is_hit | patches.packets, axis=1)
-            plateaus = gains.plateau_gains(is_hit[active])
-            searched = (np.einsum("bt,bt->t", counts, gain) * plateaus.repeat(RUN))[:count]
-        if plateaus.min() < 1:
-            gain *= plateaus.repeat(RUN >> level)
-        weight = gains.subband_weights(significance, gain)
-        _store_cells(ring.cells, start >> level, gain, live * weight, significance)
-        scale = np.float32(QUANTA_PER_SIGMA / noise[level] / math.sqrt(1 << level))
-        factors.append(gain * is_open * (weight * scale))
-
-    quantised = scratch("quantised", (2 * _BATCH, len(usable) + 64), np.int8)
+    quantised = scratch("quantised", (2 * _BATCH, nchan + 64), np.int8)
     targets = tuple(ring.samples for ring in rings)
-    dither = _dither(len(usable))
-    _store_samples(
-        block.samples, weights, size, steady / root, tuple(factors), dither, quantised, targets, start
-    )
-    masked = np.packbits(~usable[:nchan])
-    gaps = np.packbits(searched <= _BLIND_SHARE * np.count_nonzero(block.scale))
-    return TileMask(rings[0].level.factor, start, count, masked, impulses, gaps)
+    _store_samples(block.samples, weights, size, corrections, dither_table(nchan), quantised, targets, start)
+    return mask
 
 
 @functools.cache
-def _dither(nchan: int) -> NDArray[np.float32]:
+def dither_table(nchan: int) -> NDArray[np.float32]:
     """Offsets that make truncation unbiased. Plain rounding would shift all few-bit channels alike."""
     return 128 + np.random.default_rng(0).random(nchan + _DITHER_OFFSETS + 48, np.float32)
 
 
 @kernel
 def _stuck_rows(samples: NDArray) -> NDArray:
-    """Spectra that are the same in every channel, or the same as the two before or after them."""
-    ntime, nchan = samples.shape
-    is_stuck, repeats = np.zeros(ntime, np.bool_), 0
-    for row in range(ntime):
-        channel = 1
-        while channel < nchan and samples[row, channel] == samples[row, 0]:
-            channel += 1
-        is_stuck[row] = channel == nchan
-        channel = 0
-        while row and channel < nchan and samples[row, channel] == samples[row - 1, channel]:
-            channel += 1
-        repeats = repeats + 1 if channel == nchan else 0
-        if repeats >= 2:
-            is_stuck[row] = is_stuck[row - 1] = is_stuck[row - 2] = True
-    return is_stuck
-
-
-@kernel
-def _subband_sums(samples: NDArray, weights: NDArray, size: int, sums: NDArray, counts: NDArray) -> None:
-    ntime, nchan = samples.shape
-    for time in range(0, ntime, 4):
-        for band in range(sums.shape[1]):
-            a = b = c = d = count_a = count_b = count_c = count_d = splat(0, np.float32, LANES)
-            for channel in range(band * size, min((band + 1) * size, nchan), LANES):
-                line = (
-                    load(weights, channel, LANES),
-                    load(weights, nchan + channel, LANES),
-                    load(weights, 2 * nchan + channel, LANES),
-                )
-                at = time * nchan + channel
-                a, count_a = _accumulate(samples, at, line, a, count_a)
-                b, count_b = _accumulate(samples, at + nchan, line, b, count_b)
-                c, count_c = _accumulate(samples, at + 2 * nchan, line, c, count_c)
-                d, count_d = _accumulate(samples, at + 3 * nchan, line, d, count_d)
-            for row, (power, count) in enumerate(((a, count_a), (b, count_b), (c, count_c), (d, count_d))):
-                sums[time + row, band], counts[time + row, band] = total(power), total(count)
-
-
-@kernel
-def _subband_series(sums: NDArray, counts: NDArray, packets: NDArray, lines: NDArray) -> NDArray:
-    """From (time, sub-band) sums, five (sub-band, time) planes with the packets blanked.
-
-    They are the channels summed, whether there were any, the sum's noise, and the sum in units of that, with
-    and without `lines`: a bright sweep may take so long to cross a sub-band that it would pass for drift.
-    """
-    ntime, subbands = sums.shape
-    planes = np.empty((5, subbands, ntime), np.float32)
-    for band in range(subbands):
-        for time in range(ntime):
-            is_kept = not packets[band, time // RUN]
-            planes[0, band, time], planes[3, band, time] = (
-                counts[time, band] * is_kept,
-                sums[time, band] * is_kept,
-            )
-            planes[4, band, time] = lines[band, time // RUN]
-    plane = subbands * ntime
-    for i in range(0, plane, LANES):
-        count, summed = load(planes, i, LANES), load(planes, 3 * plane + i, LANES)
-        is_open, root = minimum(count, 1), square_root(maximum(count, 1))
-        store(planes, plane + i, is_open)
-        store(planes, 2 * plane + i, root)
-        store(planes, 3 * plane + i, summed / root)
-        store(planes, 4 * plane + i, (summed - load(planes, 4 * plane + i, LANES) * is_open) / root)
-    return planes
+    stuck = np.empty(len(samples), np.bool_)
+    for row in range(len(samples)):
+        stuck[row] = is_stuck(samples, len(samples), samples.shape[1], row)
+    return stuck
 
 
 @inlined
-def _accumulate(samples: NDArray, at: int, line: tuple, power: Any, count: Any) -> tuple:
+def is_stuck(samples: NDArray, ntime: int, nchan: int, row: int) -> bool:
+    """Whether a spectrum is the same in every channel, or one of three in a row that are all the same."""
+    channel = 1
+    while channel < nchan and samples[row, channel] == samples[row, 0]:
+        channel += 1
+    is_flat, repeats = channel == nchan, 0
+    for step in (-1, 1):
+        other = row + step
+        while not is_flat and repeats < 2 and 0 <= other < ntime:
+            channel = 0
+            while channel < nchan and samples[other, channel] == samples[row, channel]:
+                channel += 1
+            if channel < nchan:
+                break
+            repeats, other = repeats + 1, other + step
+    return is_flat or repeats == 2
+
+
+@kernel
+def _subband_sums(samples: NDArray, weights: NDArray, size: int, sums: NDArray) -> None:
+    for time in range(0, len(samples), 4):
+        for band in range(sums.shape[2]):
+            sum_four(samples, holds_floats(samples), weights, size, time, band, sums)
+
+
+@inlined
+def sum_four(
+    samples: NDArray, has_gaps: bool, weights: NDArray, size: int, time: int, band: int, sums: NDArray
+) -> None:
+    """Sum and count one sub-band's normalised channels at four times, into `sums` (time, 2, sub-band)."""
+    nchan = samples.shape[1]
+    a = b = c = d = count_a = count_b = count_c = count_d = splat(0, np.float32, LANES)
+    for channel in channels_of(weights, band, size):
+        line, at = _line(weights, channel), time * nchan + channel
+        a, count_a = _accumulate(samples, has_gaps, at, line, a, count_a)
+        b, count_b = _accumulate(samples, has_gaps, at + nchan, line, b, count_b)
+        c, count_c = _accumulate(samples, has_gaps, at + 2 * nchan, line, c, count_c)
+        d, count_d = _accumulate(samples, has_gaps, at + 3 * nchan, line, d, count_d)
+    for row, (power, count) in enumerate(((a, count_a), (b, count_b), (c, count_c), (d, count_d))):
+        sums[time + row, 0, band], sums[time + row, 1, band] = total(power), total(count)
+
+
+@inlined
+def _line(weights: NDArray, channel: int) -> tuple:
+    return (
+        weight(weights, SLOPE, channel),
+        weight(weights, INTERCEPT, channel),
+        weight(weights, KEPT, channel),
+    )
+
+
+@inlined
+def _accumulate(samples: NDArray, has_gaps: bool, at: int, line: tuple, power: Any, count: Any) -> tuple:
     slope, intercept, kept = line
-    raw = convert(load(samples, at, LANES), np.float32)
-    value = raw * slope + intercept
-    if holds_floats(samples):
+    value = multiply_add(convert(load_aligned(samples, at, LANES), np.float32), slope, intercept)
+    if has_gaps:
         return power + where_below(value, WILD_SIGMA, value), count + where_below(value, WILD_SIGMA, kept)
     return power + value, count + kept
 
 
-@kernel
-def _store_cells(cells: NDArray, start: int, gains: NDArray, live: NDArray, series: NDArray) -> None:
-    count, capacity, plane = gains.shape[1], cells.shape[2], cells.size // len(cells)
-    for subband in range(len(gains)):
-        for i in range(0, count, LANES):
-            source, target = subband * count + i, subband * capacity + (start + i) % capacity
-            value = load(series, source, LANES)
-            # Dips are never a pulse, so they stay turned down.
-            restore = 1 + where_below(minimum(value, 0), _DIP_SIGMA, 1 / load(gains, source, LANES) - 1)
-            store(cells, RESTORE * plane + target, restore)
-            store(cells, LIVE * plane + target, load(live, source, LANES))
-            store(cells, SERIES * plane + target, value)
+@inlined
+def _normalised(samples: NDArray, has_gaps: bool, at: int, line: tuple, steady: float) -> Any:
+    slope, intercept, kept = line
+    raw = convert(load_aligned(samples, at, LANES), np.float32)
+    value = multiply_add(raw, slope, multiply_add(kept, -steady, intercept))
+    return where_below(value, WILD_SIGMA, value) if has_gaps else value
 
 
 @inlined
-def _normalised(samples: NDArray, at: int, slope: Any, intercept: Any) -> Any:
-    raw = convert(load(samples, at, LANES), np.float32)
-    value = raw * slope + intercept
-    return where_below(value, WILD_SIGMA, value) if holds_floats(samples) else value
+def _quantised(value: Any, gain: float, dither: Any) -> Any:
+    level = convert(minimum(multiply_add(value, gain, dither), 255), np.int32) - 128
+    return convert(maximum(minimum(level, 127), -128), np.int8)
 
 
 @inlined
-def _quantise(value: Any, gain: float, dither: Any, out: NDArray, at: int) -> None:
-    level = convert(minimum(value * gain + dither, 255), np.int32) - 128
-    store(out, at, convert(maximum(minimum(level, 127), -128), np.int8))
+def corrections_at(corrections: NDArray, time: int, band: int) -> tuple:
+    """As numbers, since a byte store would make the compiler fetch them again for every vector."""
+    four, (fine, middle, coarse) = time // 4, GAINS
+    return (
+        (
+            corrections[four, band, STEADY],
+            corrections[four, band, STEADY + 1],
+            corrections[four, band, STEADY + 2],
+            corrections[four, band, STEADY + 3],
+        ),
+        (
+            corrections[four, band, fine],
+            corrections[four, band, fine + 1],
+            corrections[four, band, fine + 2],
+            corrections[four, band, fine + 3],
+        ),
+        (
+            corrections[four, band, middle],
+            corrections[four, band, middle + 1],
+            corrections[four, band, coarse],
+        ),
+    )
+
+
+@inlined
+def dither_place(sample: int) -> int:
+    return sample * 389 % _DITHER_OFFSETS
+
+
+@inlined
+def clean_four(
+    samples: NDArray,
+    has_gaps: bool,
+    time: int,
+    channel: int,
+    weights: NDArray,
+    correction: tuple,
+    dither: NDArray,
+    place: int,
+) -> tuple:
+    """Four samples of a vector of channels as bytes, then their two pairs and their sum."""
+    (s0, s1, s2, s3), (g0, g1, g2, g3), (g01, g23, g03) = correction
+    nchan, line = samples.shape[1], _line(weights, channel)
+    at, noise = time * nchan + channel, place + channel
+    a = _normalised(samples, has_gaps, at, line, s0)
+    b = _normalised(samples, has_gaps, at + nchan, line, s1)
+    c = _normalised(samples, has_gaps, at + 2 * nchan, line, s2)
+    d = _normalised(samples, has_gaps, at + 3 * nchan, line, s3)
+    first, third = load(dither, noise, LANES), load(dither, noise + 32, LANES)
+    return (
+        _quantised(a, g0, first),
+        _quantised(b, g1, load(dither, noise + 16, LANES)),
+        _quantised(c, g2, third),
+        _quantised(d, g3, load(dither, noise + 48, LANES)),
+        _quantised(a + b, g01, first),
+        _quantised(c + d, g23, third),
+        _quantised(a + b + (c + d), g03, first),
+    )
 
 
 @kernel
@@ -250,54 +256,31 @@ def _store_samples(
     samples: NDArray,
     weights: NDArray,
     size: int,
-    steady: NDArray,
-    gains: tuple[NDArray, ...],
+    corrections: NDArray,
     dither: NDArray,
     quantised: NDArray,
     rings: tuple[NDArray, ...],
     start: int,
 ) -> None:
     """Normalise, turn down, sum in twos and fours, round to bytes and transpose into the three rings."""
-    ntime, nchan = samples.shape
-    fine, middle, coarse = gains
     stride = quantised.shape[1]
-    for batch in range(0, ntime, _BATCH):
+    for batch in range(0, len(samples), _BATCH):
         for time in range(batch, batch + _BATCH, 4):
-            row, seed = time - batch, (start + time) * 389 % _DITHER_OFFSETS
+            row, place = time - batch, dither_place(start + time)
             ones, twos, fours = row * stride, (_BATCH + row // 2) * stride, (6 * _BATCH + row) // 4 * stride
-            for band in range(len(steady)):
-                # Written out, since a byte store would make the compiler fetch these again for every vector.
-                s0, s1, s2, s3 = (
-                    steady[band, time],
-                    steady[band, time + 1],
-                    steady[band, time + 2],
-                    steady[band, time + 3],
-                )
-                g0, g1, g2, g3 = (
-                    fine[band, time],
-                    fine[band, time + 1],
-                    fine[band, time + 2],
-                    fine[band, time + 3],
-                )
-                g01, g23, g03 = middle[band, time // 2], middle[band, time // 2 + 1], coarse[band, time // 4]
-                for channel in range(band * size, min((band + 1) * size, nchan), LANES):
-                    slope, intercept = load(weights, channel, LANES), load(weights, nchan + channel, LANES)
-                    kept, at, noise = (
-                        load(weights, 2 * nchan + channel, LANES),
-                        time * nchan + channel,
-                        seed + channel,
+            for band in range(corrections.shape[1]):
+                correction = corrections_at(corrections, time, band)
+                for channel in channels_of(weights, band, size):
+                    a, b, c, d, ab, cd, abcd = clean_four(
+                        samples, holds_floats(samples), time, channel, weights, correction, dither, place
                     )
-                    a = _normalised(samples, at, slope, intercept - kept * s0)
-                    b = _normalised(samples, at + nchan, slope, intercept - kept * s1)
-                    _quantise(a, g0, load(dither, noise, LANES), quantised, ones + channel)
-                    _quantise(b, g1, load(dither, noise + 16, LANES), quantised, ones + stride + channel)
-                    _quantise(a + b, g01, load(dither, noise, LANES), quantised, twos + channel)
-                    c = _normalised(samples, at + 2 * nchan, slope, intercept - kept * s2)
-                    d = _normalised(samples, at + 3 * nchan, slope, intercept - kept * s3)
-                    _quantise(c, g2, load(dither, noise + 32, LANES), quantised, ones + 2 * stride + channel)
-                    _quantise(d, g3, load(dither, noise + 48, LANES), quantised, ones + 3 * stride + channel)
-                    _quantise(c + d, g23, load(dither, noise + 32, LANES), quantised, twos + stride + channel)
-                    _quantise(a + b + (c + d), g03, load(dither, noise, LANES), quantised, fours + channel)
+                    store(quantised, ones + channel, a)
+                    store(quantised, ones + stride + channel, b)
+                    store(quantised, ones + 2 * stride + channel, c)
+                    store(quantised, ones + 3 * stride + channel, d)
+                    store(quantised, twos + channel, ab)
+                    store(quantised, twos + stride + channel, cd)
+                    store(quantised, fours + channel, abcd)
         first_row: Any = np.intp(0)  # A literal zero would compile `_transpose` twice.
         for level in range(len(rings)):
             _transpose(quantised, first_row, _BATCH >> level, rings[level], (start + batch) >> level)

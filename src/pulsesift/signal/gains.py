@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from pulsesift.kernel import inlined, kernel
 from pulsesift.signal.bandpass import LANES, RUN
-from pulsesift.signal.interference import middle
-from pulsesift.signal.simd import load, splat, total, where_below
+from pulsesift.signal.median import median
+from pulsesift.signal.simd import load, multiply_add, splat, total, where_below
 
 _IMPULSE_SIGMA = 4.0
 _IMPULSE_SCALES = 4
@@ -23,68 +23,82 @@ _RESTLESS = 1.45
 """A sub-band loses weight once its variance is this many times that of the others."""
 
 
+@inlined
 def impulse_limit(subbands: int) -> float:
     return max(_IMPULSE_SIGMA, _SURVIVING_SNR / math.sqrt(max(1, subbands)))
 
 
-def patch_gains(excess: NDArray[np.float32], size: int, nchan: int) -> NDArray[np.float32]:
+@kernel
+def patch_gains(excess: NDArray, size: int, nchan: int) -> NDArray:
     """(sub-band, run): factors that bound the `excess` variance of `size` channels' means over a run.
 
     A line may be bright in a few channels and yet too faint in the sub-band's sum to count as an impulse.
     """
     most = np.float32(max(_IMPULSE_SIGMA * math.sqrt(2 / size), _SURVIVING_SNR**2 / nchan))
-    return np.sqrt(most / np.maximum(excess, most))
+    gains = np.empty(excess.shape, np.float32)
+    for band in range(len(excess)):
+        for run in range(excess.shape[1]):
+            gains[band, run] = np.sqrt(most / max(excess[band, run], most))
+    return gains
 
 
-def plateau_gains(is_hit: NDArray[np.bool_]) -> NDArray[np.float32]:
-    """(run,): small where impulses, (sub-band, run), fill the band for too long to be this stage's pulse.
+@kernel
+def plateau_gains(is_hit: NDArray, bands: NDArray) -> NDArray:
+    """(run,): small where impulses, (sub-band, run), fill the `bands` for too long to be a pulse here.
 
     Even at the impulses' limit, such a plateau would lift every sweep that crosses it.
     """
-    is_full = np.count_nonzero(is_hit, axis=0) >= max(_PLATEAU_SHARE * len(is_hit), 4)
-    if not is_full.any():
-        return np.ones(len(is_full), np.float32)
-    window = np.ones(_PLATEAU_RUNS)
-    in_plateau = np.convolve(np.convolve(is_full, window, "valid") == _PLATEAU_RUNS, window) > 0
-    return np.where(in_plateau, np.float32(_PLATEAU_GAIN), np.float32(1))
+    gains, streak = np.empty(is_hit.shape[1], np.float32), 0
+    for run in range(len(gains)):
+        gains[run], hits = 1, 0
+        for band in bands:
+            hits += is_hit[band, run]
+        streak = streak + 1 if hits >= max(_PLATEAU_SHARE * len(bands), 4) else 0
+        for back in range(_PLATEAU_RUNS if streak >= _PLATEAU_RUNS else 0):
+            gains[run - back] = _PLATEAU_GAIN
+    return gains
 
 
 @kernel
 def mean_left(series: NDArray, gains: NDArray) -> NDArray:
-    """(sub-band, 1): the level to take off so that the series' mean is zero once it is turned down.
+    """(sub-band,): the level to take off so that the series' mean is zero once it is turned down.
 
     What is left of interference is mostly positive, and would lift every sweep.
     """
-    means = np.empty((len(series), 1), np.float32)
+    means = np.empty(len(series), np.float32)
     for band in range(len(series)):
         summed = weight = splat(0, np.float32, LANES)
         for i in range(band * series.shape[1], (band + 1) * series.shape[1], LANES):
             value, gain = load(series, i, LANES), load(gains, i, LANES)
             # Zeros are gaps.
-            summed, weight = summed + value * gain, weight + (gain - where_below(value, 1e-30, gain))
-        means[band, 0] = total(summed) / max(total(weight), 1)
+            summed, weight = (
+                multiply_add(value, gain, summed),
+                weight + (gain - where_below(value, 1e-30, gain)),
+            )
+        means[band] = total(summed) / max(total(weight), 1)
     return means
 
 
-def subband_weights(series: NDArray[np.float32], gains: NDArray[np.float32]) -> NDArray[np.float32]:
-    """(sub-band, 1): the inverse of the variance where that stays high after `gains`, and one elsewhere."""
-    # One pulse cannot raise the second lowest of a tile's four quarters.
-    variances = np.sort(_quarter_variances(series, gains))[:, 1:2]
-    typical = np.maximum(middle(variances[:, 0]), 1)
-    return np.where(variances > _RESTLESS * typical, typical / np.maximum(variances, 1), np.float32(1))
-
-
 @kernel
-def _quarter_variances(series: NDArray, gains: NDArray) -> NDArray:
-    variances = np.empty((len(series), 4), np.float32)
-    length = series.shape[1] // 4
-    for part in range(variances.size):
-        squares = splat(0, np.float32, LANES)
-        for i in range(part * length, (part + 1) * length, LANES):
-            value = load(series, i, LANES) * load(gains, i, LANES)
-            squares = squares + value * value
-        variances[part // 4, part % 4] = total(squares) / length
-    return variances
+def subband_weights(series: NDArray, gains: NDArray) -> NDArray:
+    """(sub-band,): the inverse of the variance where that stays high after `gains`, and one elsewhere."""
+    variances, length = np.empty(len(series), np.float32), series.shape[1] // 4
+    for band in range(len(series)):
+        # One pulse cannot raise the second lowest of a tile's four quarters.
+        lowest = second = np.float32(np.inf)
+        for part in range(4 * band, 4 * band + 4):
+            squares = splat(0, np.float32, LANES)
+            for i in range(part * length, (part + 1) * length, LANES):
+                value = load(series, i, LANES) * load(gains, i, LANES)
+                squares = multiply_add(value, value, squares)
+            variance = np.float32(total(squares) / length)
+            lowest, second = min(lowest, variance), min(second, max(lowest, variance))
+        variances[band] = second
+    typical = max(median(variances), np.float32(1))
+    weights = np.empty(len(series), np.float32)
+    for band, variance in enumerate(variances):
+        weights[band] = typical / variance if variance > np.float32(_RESTLESS) * typical else 1
+    return weights
 
 
 @kernel

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,47 +14,73 @@ from pulsesift.signal.mask_log import MaskLog, TileMask
 from pulsesift.signal.plan import LEVELS_PER_STAGE, TILE_SAMPLES, Plan
 from pulsesift.signal.ring import Ring
 from pulsesift.signal.scratch import Workspace
+from pulsesift.signal.transform import Peaks, Window, find_peaks
 
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 """`map`, or a thread pool's."""
+Result = TypeVar("Result")
+LONGEST_TILE = 3 * TILE_SAMPLES // 2
 
 
-class _Stage:
-    """Cleans its input a tile at a time, and collects the run means that are the next stage's input."""
+@dataclass(frozen=True)
+class Segment:
+    """The work of one round."""
 
-    def __init__(self, length: int, rings: Sequence[Ring]) -> None:
-        self.length = length
-        self.rings = rings
-        self.done = 0
-        self.means: dict[int, np.ndarray] = {}
-        """Run means that the next stage has yet to read, one array for each of its tiles."""
+    samples_read: int
+    tiles: tuple[list[tuple[int, int]], ...]
+    """For each stage, the first and one past the last sample of the tiles that have become whole."""
+    written: tuple[int, ...]
+    """For each level, the samples that are there afterwards."""
 
-    def tiles(self, available: int) -> list[tuple[int, int]]:
-        """The whole tiles among the first `available` input samples that are still to do."""
-        tiles, start = [], self.done
-        while start < self.length and (stop := _tile_stop(start, self.length)) <= available:
-            tiles.append((start, stop))
-            start = stop
-        return tiles
 
-    def means_of(self, start: int, stop: int, nchan: int, spare: list[np.ndarray]) -> np.ndarray:
-        """Where the run means of a tile belong."""
-        next_length = math.ceil(self.length / RUN)
-        first = start // RUN
-        tile = first // TILE_SAMPLES * TILE_SAMPLES
-        if tile and _tile_stop(tile - TILE_SAMPLES, next_length) > tile:
-            tile -= TILE_SAMPLES
-        if tile not in self.means:
-            shape = (_tile_stop(tile, next_length) - tile, nchan)
-            self.means[tile] = (
-                spare.pop() if spare and spare[-1].shape == shape else np.empty(shape, np.float32)
-            )
-        return self.means[tile][first - tile : math.ceil(stop / RUN) - tile]
+def _stage_lengths(plan: Plan) -> list[int]:
+    """Each stage's input is the run means of the one before. The first few may have no level to fill."""
+    count = plan.levels[-1].factor.bit_length() // LEVELS_PER_STAGE
+    return [math.ceil(plan.observation.nsamples / RUN**stage) for stage in range(count)]
 
 
 def _tile_stop(start: int, length: int) -> int:
     """A short remainder joins the last tile, since alone it could not measure the noise."""
-    return length if length - start < 1.5 * TILE_SAMPLES else start + TILE_SAMPLES
+    return length if length - start < LONGEST_TILE else start + TILE_SAMPLES
+
+
+def _segments(plan: Plan) -> Iterator[Segment]:
+    lengths = _stage_lengths(plan)
+    samples_read, done = 0, [0] * len(lengths)
+    while samples_read < lengths[0]:
+        available = samples_read = min(samples_read + plan.segment_samples, lengths[0])
+        tiles: tuple[list[tuple[int, int]], ...] = tuple([] for _ in lengths)
+        for stage, length in enumerate(lengths):
+            while done[stage] < length and (stop := _tile_stop(done[stage], length)) <= available:
+                tiles[stage].append((done[stage], stop))
+                done[stage] = stop
+            available = math.ceil(done[stage] / RUN)
+        places = (divmod(level.factor.bit_length() - 1, LEVELS_PER_STAGE) for level in plan.levels)
+        yield Segment(samples_read, tiles, tuple(math.ceil(done[stage] / 2**step) for stage, step in places))
+
+
+class _RunMeans:
+    """What a stage has yet to read, one array for each of its tiles."""
+
+    def __init__(self, length: int, nchan: int, spare: list[np.ndarray]) -> None:
+        self.tiles: dict[int, np.ndarray] = {}
+        self._length, self._nchan, self._spare = length, nchan, spare
+
+    def place_of(self, start: int, stop: int) -> np.ndarray:
+        """Where the run means belong of a tile of the stage before."""
+        first = start // RUN
+        tile = first // TILE_SAMPLES * TILE_SAMPLES
+        if tile and _tile_stop(tile - TILE_SAMPLES, self._length) > tile:
+            tile -= TILE_SAMPLES
+        if tile not in self.tiles:
+            shape, spare = (_tile_stop(tile, self._length) - tile, self._nchan), self._spare
+            self.tiles[tile] = (
+                spare.pop() if spare and spare[-1].shape == shape else np.empty(shape, np.float32)
+            )
+        return self.tiles[tile][first - tile : math.ceil(stop / RUN) - tile]
+
+    def release(self, start: int) -> None:
+        self._spare[:] = *self._spare[-1:], self.tiles.pop(start)
 
 
 class Pyramid:
@@ -62,20 +89,21 @@ class Pyramid:
     def __init__(
         self, source: Source, plan: Plan, zapped: np.ndarray, memory: Workspace | None = None
     ) -> None:
-        memory = memory or Workspace()
         self.plan = plan
-        self.rings = [Ring(plan.observation, level, plan.capacity(level), memory) for level in plan.levels]
         self.masks = MaskLog()
         self.samples_read = 0
         self._source = source
         self._zapped = zapped
-        self._spare: list[np.ndarray] = []
-        self._stages = []
-        factor = 1
-        while factor < plan.levels[-1].factor:
-            rings = [ring for ring in self.rings if factor <= ring.level.factor < factor << LEVELS_PER_STAGE]
-            self._stages.append(_Stage(math.ceil(plan.observation.nsamples / factor), rings))
-            factor *= RUN
+        self._padded_nchan = LANES * math.ceil(plan.observation.nchan / LANES)
+        self._lengths = _stage_lengths(plan)
+        self._segments = _segments(plan)
+        self._allocate(memory or Workspace())
+
+    def _allocate(self, memory: Workspace) -> None:
+        plan = self.plan
+        self.rings = [Ring(plan.observation, level, plan.capacity(level), memory) for level in plan.levels]
+        spare: list[np.ndarray] = []
+        self._means = [_RunMeans(length, self._padded_nchan, spare) for length in self._lengths[1:]]
 
     @property
     def is_complete(self) -> bool:
@@ -83,39 +111,56 @@ class Pyramid:
 
     def advance(self, mapper: Mapper = map) -> None:
         """Read and clean one more segment."""
-        self.samples_read = min(self.samples_read + self.plan.segment_samples, self.plan.observation.nsamples)
-        available, previous = self.samples_read, None
-        for stage in self._stages:
-            self._run(stage, previous, stage.tiles(available), mapper)
-            available, previous = math.ceil(stage.done / RUN), stage
+        segment = next(self._segments)
+        self._publish(segment, self._clean(segment, mapper))
 
-    def _run(
-        self, stage: _Stage, previous: _Stage | None, tiles: list[tuple[int, int]], mapper: Mapper
-    ) -> None:
-        nchan = self.plan.observation.nchan
-        padded = LANES * math.ceil(nchan / LANES)
-        zapped = np.pad(self._zapped, (0, padded - nchan), constant_values=True) if previous else self._zapped
-        if stage is self._stages[-1]:
-            means = [np.empty((0, padded), np.float32)] * len(tiles)
+    def advance_through(
+        self, search: Callable[[Sequence[Ring]], Result], mapper: Mapper = map
+    ) -> Iterator[Result]:
+        """What `search` makes of the rings after each segment. Until the next, the pyramid stays at it."""
+        while not self.is_complete:
+            self.advance(mapper)
+            yield search(self.rings)
+
+    def find_peaks(self, windows: Sequence[Window], mapper: Mapper = map) -> Iterable[Peaks]:
+        return mapper(lambda window: find_peaks(*window), windows)
+
+    def _publish(self, segment: Segment, masks: Iterable[TileMask]) -> None:
+        for mask in masks:
+            self.masks.append(mask)
+        self.samples_read = segment.samples_read
+        for ring, written in zip(self.rings, segment.written, strict=True):
+            ring.written = written
+
+    def _rings_of(self, stage: int) -> list[Ring]:
+        return [ring for ring in self.rings if RUN**stage <= ring.level.factor < RUN ** (stage + 1)]
+
+    def _clean(self, segment: Segment, mapper: Mapper) -> list[TileMask]:
+        return [
+            mask
+            for stage, tiles in enumerate(segment.tiles)
+            for mask in self._clean_stage(stage, tiles, mapper)
+            if mask
+        ]
+
+    def _clean_stage(self, stage: int, tiles: list[tuple[int, int]], mapper: Mapper) -> list[TileMask | None]:
+        rings, inputs = self._rings_of(stage), self._means[stage - 1] if stage else None
+        if stage < len(self._means):
+            means = [self._means[stage].place_of(start, stop) for start, stop in tiles]
         else:
-            means = [stage.means_of(start, stop, padded, self._spare) for start, stop in tiles]
+            means = [np.empty((0, self._padded_nchan), np.float32)] * len(tiles)
 
         def work(index: int) -> TileMask | None:
             start, stop = tiles[index]
-            block = (
-                Block.unscaled(previous.means[start]) if previous else self._source.read(start, stop - start)
-            )
-            block = prepare(block, zapped)
-            if stage.rings:
-                return clean_tile(block, start, stop - start, stage.rings, means[index])
+            block = Block.unscaled(inputs.tiles[start]) if inputs else self._source.read(start, stop - start)
+            block = prepare(block, self._zapped)
+            if rings:
+                return clean_tile(block, start, stop - start, rings, means[index])
             measure_bandpass(block, means[index])
             return None
 
-        for mask in filter(None, mapper(work, range(len(tiles)))):
-            self.masks.append(mask)
-        for start, stop in tiles:
-            stage.done = stop
-            if previous:
-                self._spare = [*self._spare[-1:], previous.means.pop(start)]
-        for level, ring in enumerate(stage.rings):
-            ring.written = math.ceil(stage.done / 2**level)
+        masks = list(mapper(work, range(len(tiles))))
+        if inputs:
+            for start, _ in tiles:
+                inputs.release(start)
+        return masks

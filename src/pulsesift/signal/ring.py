@@ -1,8 +1,9 @@
 """The recent cleaned data at one time resolution, and dedispersed images cut from them."""
 
+import copy
 import math
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,13 +12,13 @@ from pulsesift.kernel import inlined, kernel
 from pulsesift.observation import Observation
 from pulsesift.signal.bandpass import LANES
 from pulsesift.signal.plan import Level
-from pulsesift.signal.scratch import Workspace
-from pulsesift.signal.simd import convert, load, prefetch, store
+from pulsesift.signal.simd import convert, load, multiply_add, prefetch, store
 
 QUANTA_PER_SIGMA = 4.0
 """Size of the noise in stored samples. Rounding to these steps costs 0.5% of S/N."""
 STORED_SIGMA = math.sqrt(QUANTA_PER_SIGMA**2 + 1 / 6)
 _MOST_SUBBANDS = 32
+_STRIP_UNITS = np.array([1 / STORED_SIGMA, 1 / STORED_SIGMA, 1], np.float32)[:, None, None]
 RESTORE, LIVE, SERIES = range(3)
 Number = TypeVar("Number", float, NDArray[np.float64])
 
@@ -46,14 +47,20 @@ class Strip:
 class Ring:
     """A circular buffer. Sample `i` of the level is in column `i % capacity`."""
 
-    def __init__(self, observation: Observation, level: Level, capacity: int, memory: Workspace) -> None:
+    def __init__(self, observation: Observation, level: Level, capacity: int, memory: Any) -> None:
+        """`memory` is a `Workspace`, or what a subclass has in its place."""
         self.observation = observation
         self.level = level
-        self.capacity = capacity
+        self.capacity = self.span = capacity
+        """How many samples there is room for, and how many of the latest count as held."""
         self.written = 0
         self.length = -(-observation.nsamples // level.factor)
         self.subband_size = subband_size(observation.nchan)
-        rows = LANES * math.ceil(observation.nchan / LANES)
+        self._allocate(memory)
+
+    def _allocate(self, memory: Any) -> None:
+        level, capacity = self.level, self.capacity
+        rows = LANES * math.ceil(self.observation.nchan / LANES)
         # One more cache line a row keeps the rows from competing for the same cache sets.
         self.samples = memory.array(f"ring {level.factor}", (rows + 1, capacity + 64), np.int8)
         """(channel, time), in the data's own channel order, then a row of zeros."""
@@ -64,9 +71,15 @@ class Ring:
         """(plane, sub-band, time): the factor that undoes the turning down of impulses, the fraction of
         channels with data, and the sub-band's series in units of its noise."""
 
+    def written_to(self, written: int) -> Self:
+        """A view of the same memory, with its own count of the samples that are there."""
+        view = copy.copy(self)
+        view.written = written
+        return view
+
     @property
     def oldest(self) -> int:
-        return max(0, 256 * math.ceil(self.written / 256) - self.capacity)
+        return max(0, 256 * math.ceil(self.written / 256) - self.span)
 
     @property
     def is_complete(self) -> bool:
@@ -101,24 +114,38 @@ class Ring:
         `row_edges` counts channels from the highest; row `r` sums those from `row_edges[r]` up to the next.
         """
         first = self.sample(centre_s) - (count - 1) / 2
-        delays = self.observation.unit_delays_s * (dm / self.level.tsamp_s)
-        starts = np.floor(delays + (first + 0.5)).astype(np.intp)
-        rising = self.observation.is_rising
-        sums = np.zeros((3, len(row_edges) - 1, LANES * math.ceil(count / LANES)), np.float32)
+        sums = self._sum_rows(
+            float(dm / self.level.tsamp_s), float(first), LANES * math.ceil(count / LANES), row_edges
+        )
+        cleaned, restored, live = sums[:, :, :count] * _STRIP_UNITS
+        return Strip(cleaned, restored, live, float(self.seconds(first)), self.level.tsamp_s, dm)
+
+    def _sum_rows(self, slope: float, first: float, count: int, row_edges: NDArray[np.intp]) -> NDArray:
+        """The planes of a strip in stored units, from samples `first + slope * unit delay` on."""
+        sums = np.zeros((3, len(row_edges) - 1, count), np.float32)
+        held, delays, is_rising = (
+            (self.oldest, self.written),
+            self.observation.unit_delays_s,
+            self.observation.is_rising,
+        )
         _sum_rows(
             self.samples,
             self.cells,
-            self.oldest,
-            self.written,
+            *held,
             self.subband_size,
-            starts,
+            delays,
+            slope,
+            first,
             row_edges,
-            rising,
+            is_rising,
             sums,
         )
-        sums[:2] *= 1 / STORED_SIGMA
-        cleaned, restored, live = np.ascontiguousarray(sums[:, :, :count])
-        return Strip(cleaned, restored, live, float(self.seconds(first)), self.level.tsamp_s, dm)
+        return sums
+
+
+@inlined
+def first_sample(unit_delay_s: float, slope: float, first: float) -> Any:
+    return np.intp(math.floor(unit_delay_s * slope + (first + 0.5)))
 
 
 @inlined
@@ -135,14 +162,19 @@ def _sum_rows(
     oldest: int,
     written: int,
     subband_size: int,
-    starts: NDArray,
+    unit_delays_s: NDArray,
+    slope: float,
+    first: float,
     row_edges: NDArray,
     rising: bool,
     sums: NDArray,
 ) -> None:
     _, rows, count = sums.shape
     _, subbands, capacity = cells.shape
-    nchan, stride = len(starts), samples.shape[1]
+    nchan, stride = len(unit_delays_s), samples.shape[1]
+    starts = np.empty(nchan, np.intp)
+    for channel in range(nchan):
+        starts[channel] = first_sample(unit_delays_s[channel], slope, first)
     # Counting from the ring's last lap spares each channel a division.
     lap = min(starts[0], starts[-1]) // capacity * capacity
     for row in range(rows):
@@ -161,7 +193,7 @@ def _sum_rows(
                     live = load(cells, (LIVE * subbands + subband) * capacity + column + i, LANES)
                     at, plane = row * count + i, rows * count
                     store(sums, at, load(sums, at, LANES) + value)
-                    store(sums, at + plane, load(sums, at + plane, LANES) + value * restore)
+                    store(sums, at + plane, multiply_add(value, restore, load(sums, at + plane, LANES)))
                     store(sums, at + 2 * plane, load(sums, at + 2 * plane, LANES) + live)
                 continue
             for i in range(max(0, oldest - start), min(count, written - start)):

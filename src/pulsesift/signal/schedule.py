@@ -45,9 +45,13 @@ The row's sample `t` holds data from times `t + earliest` to `t + latest`. `band
 searched band and trial it is, or are -1. `kind` and `rounding` are its node's."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Schedule:
     steps: NDArray[np.void]
+    heights: NDArray[np.intp]
+    """(step,). Rows of one height can be made at once, from lower ones."""
+    inputs: NDArray[np.int32]
+    """(step, 4): the steps that make the rows which it reads, or -1."""
     memory: int
     """Working memory needed, in bytes."""
     bands: NDArray[np.intp]
@@ -58,6 +62,10 @@ class Schedule:
     trial_bands: NDArray[np.intp]
     trial_offsets: NDArray[np.float64]
     """Sample `t` of a trial is the sweep that reaches the lowest channel at `t` plus this."""
+
+    @functools.cached_property
+    def highest_dm(self) -> float:
+        return float(self.trial_dms.max())
 
 
 def build_schedule(level: Level, unit_delays_s: NDArray[np.float64]) -> Schedule:
@@ -99,8 +107,11 @@ def _build(level: Level, delay_bytes: bytes) -> Schedule:
     steps["earliest"], steps["latest"] = (reach + np.array([-16, 16])).T
     steps["band"] = np.where(rows.searched, band_of[rows.nodes], -1)
     steps["trial"] = np.where(rows.searched, np.cumsum(rows.searched) - 1, -1)
+    positions = np.append(np.argsort(order), -1).astype(np.int32)
     return Schedule(
         steps[order],
+        rows.heights[order],
+        positions[rows.inputs[order]],
         memory,
         tree.edges[bands],
         tree.scales[bands],

@@ -2,11 +2,13 @@
 
 import math
 import threading
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 _CACHE_LINE = 64
+Kind = TypeVar("Kind")
 
 
 class Workspace:
@@ -14,6 +16,13 @@ class Workspace:
 
     def __init__(self) -> None:
         self._buffers: dict[str, NDArray[np.uint8]] = {}
+        self._companions: dict[type, Any] = {}
+
+    def companion(self, kind: type[Kind]) -> Kind:
+        """The one instance of `kind` that is reused for as long as this workspace is."""
+        if kind not in self._companions:
+            self._companions[kind] = kind()
+        return self._companions[kind]
 
     def array(self, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray:
         """Uninitialised, starting on a cache line, and valid until the same name is next asked for."""

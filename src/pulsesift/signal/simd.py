@@ -3,6 +3,9 @@
 The hot loops need saturating sums, narrow integers and byte shuffles, which the compiler does not find by
 itself. These are plain LLVM vectors, so they compile to whatever the processor has. Arrays must be
 C-contiguous, offsets count elements of the flattened array, and nothing checks bounds.
+
+CUDA kernels use the same vectors and get the same bits, because the compiler has no say in rounding: only
+`multiply_add` is fused, and `total` adds in a fixed order.
 """
 
 import operator
@@ -14,7 +17,11 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from pulsesift.signal import simd_gpu
+from pulsesift.signal.simd_gpu import is_gpu
+
 _INT32 = ir.IntType(32)
+_GPU_ALIGNMENT = 16
 _literal_intrinsic = intrinsic(prefer_literal=True)
 
 
@@ -48,9 +55,13 @@ def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
 def _broadcast(context: Any, builder: Any, value: Any, value_type: Any, vector: Vector) -> Any:
     if isinstance(value_type, Vector):
         return value
-    empty = ir.Constant(context.get_value_type(vector), ir.Undefined)
-    seed = builder.insert_element(empty, context.cast(builder, value, value_type, vector.dtype), _INT32(0))
-    return _shuffle(builder, seed, empty, [0] * vector.lanes)
+    result, lanes = context.get_value_type(vector), vector.lanes
+    value = context.cast(builder, value, value_type, vector.dtype)
+    if is_gpu(builder) and simd_gpu.holds_words(result):
+        value, lanes = builder.mul(builder.zext(value, _INT32), _INT32(0x01010101)), lanes // 4
+    empty = ir.Constant(ir.VectorType(value.type, lanes), ir.Undefined)
+    seed = builder.insert_element(empty, value, _INT32(0))
+    return builder.bitcast(_shuffle(builder, seed, empty, [0] * lanes), result)
 
 
 def _llvm(builder: Any, name: str, result: Any, *operands: Any) -> Any:
@@ -61,24 +72,52 @@ def _llvm(builder: Any, name: str, result: Any, *operands: Any) -> Any:
         ir.FunctionType(result, [operand.type for operand in operands]),
         f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}",
     )
-    return builder.call(function, operands, fastmath=("reassoc",) if name.endswith("fadd") else ())
+    return builder.call(function, operands)
 
 
-@_literal_intrinsic
-def load(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
-    vector = Vector(array.dtype, lanes.literal_value)
+def _float_function(llvm_name: str, libdevice_name: str) -> Callable[..., Any]:
+    def emit(builder: Any, *operands: Any) -> Any:
+        if is_gpu(builder):
+            return simd_gpu.call_libdevice(builder, libdevice_name, *operands)
+        return _llvm(builder, llvm_name, operands[0].type, *operands)
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        target = context.get_value_type(vector)
-        return builder.load(_address(context, builder, array, args[0], args[1], target), align=1)
+    return emit
 
-    return vector(array, types.intp, lanes), emit
+
+def _loader(is_aligned: bool) -> Any:
+    @_literal_intrinsic
+    def load(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
+        vector = Vector(array.dtype, lanes.literal_value)
+
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            target = context.get_value_type(vector)
+            address = _address(context, builder, array, args[0], args[1], target)
+            if not is_gpu(builder):
+                return builder.load(address, align=1)
+            if simd_gpu.holds_words(target):
+                return simd_gpu.load_bytes(builder, address)
+            return builder.load(address, align=_GPU_ALIGNMENT if is_aligned else array.dtype.bitwidth // 8)
+
+        return vector(array, types.intp, lanes), emit
+
+    return load
+
+
+load = _loader(False)
+load_aligned = _loader(True)
+"""Faster on a GPU, where the address must then be a multiple of 16 bytes."""
 
 
 @intrinsic
 def store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
+    """On a GPU, the address must be a multiple of 16 bytes."""
+
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, array, args[0], args[1], args[2].type), align=1)
+        value = args[2]
+        if is_gpu(builder) and simd_gpu.holds_words(value.type):
+            value = simd_gpu.as_words(builder, value)
+        address = _address(context, builder, array, args[0], args[1], value.type)
+        builder.store(value, address, align=_GPU_ALIGNMENT if is_gpu(builder) else 1)
 
     return (types.void(array, types.intp, vector), emit) if array.dtype == vector.dtype else None
 
@@ -158,7 +197,7 @@ def convert(typing: Any, vector: Any, dtype: Any) -> Any:
 
 
 def _lanewise(on_floats: Any, on_integers: Any) -> Callable[..., Any]:
-    """Code for an operation on two vectors, or on a vector and a scalar in either order."""
+    """Code for an operation on vectors, any but one of which may be a scalar."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = signature.return_type
@@ -182,31 +221,59 @@ def _binary(on_floats: Any, on_integers: Any) -> Any:
     return operation
 
 
-def _operator(symbol: Any, float_name: str, on_integers: Any) -> None:
-    def on_floats(builder: Any, left: Any, right: Any) -> Any:
-        return getattr(builder, float_name)(left, right, flags=("contract",))
-
+def _operator(symbol: Any, on_floats: Any, on_integers: Any) -> None:
     type_callable(symbol)(lambda context: lambda left, right: _vector_among(left, right))
     for operands in ((Vector, Vector), (Vector, types.Number), (types.Number, Vector)):
         lower_builtin(symbol, *operands)(_lanewise(on_floats, on_integers))
 
 
-_operator(operator.add, "fadd", ir.IRBuilder.add)
-_operator(operator.sub, "fsub", ir.IRBuilder.sub)
-_operator(operator.mul, "fmul", ir.IRBuilder.mul)
-_operator(operator.truediv, "fdiv", None)
-_operator(operator.xor, "", ir.IRBuilder.xor)
+def _or_in_words(plain: Any, in_words: Any) -> Callable[[Any, Any, Any], Any]:
+    def emit(builder: Any, left: Any, right: Any) -> Any:
+        return (in_words if is_gpu(builder) and simd_gpu.holds_words(left.type) else plain)(
+            builder, left, right
+        )
 
+    return emit
+
+
+def _multiply(builder: Any, left: Any, right: Any) -> Any:
+    # CUDA's compiler would fuse a plain product with the sum that follows it.
+    return (
+        simd_gpu.call_libdevice(builder, "fmul_rn", left, right)
+        if is_gpu(builder)
+        else builder.fmul(left, right)
+    )
+
+
+_operator(operator.add, ir.IRBuilder.fadd, ir.IRBuilder.add)
+_operator(operator.sub, ir.IRBuilder.fsub, _or_in_words(ir.IRBuilder.sub, simd_gpu.subtract))
+_operator(operator.mul, _multiply, ir.IRBuilder.mul)
+_operator(operator.truediv, ir.IRBuilder.fdiv, None)
+_operator(operator.xor, None, _or_in_words(ir.IRBuilder.xor, simd_gpu.exclusive_or))
+
+
+@intrinsic
+def multiply_add(typing: Any, vector: Any, factor: Any, term: Any) -> Any:
+    """`vector * factor + term`, rounded once, except on processors that are too old to do that."""
+    return vector(vector, factor, term), _lanewise(_float_function("fmuladd", "fmaf_rn"), None)
+
+
+def _choose(comparison: str) -> Callable[[Any, Any, Any], Any]:
+    def emit(builder: Any, left: Any, right: Any) -> Any:
+        compare = builder.icmp_signed if isinstance(left.type.element, ir.IntType) else builder.fcmp_ordered
+        return builder.select(compare(comparison, left, right), left, right)
+
+    return emit
+
+
+_larger_integers = _or_in_words(_choose(">"), simd_gpu.maximum)
 # On floats, both give their second operand where either is NaN.
-maximum = _binary(
-    lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b),
-    lambda builder, a, b: _llvm(builder, "smax", a.type, a, b),
+maximum = _binary(_choose(">"), _larger_integers)
+minimum = _binary(_choose("<"), _choose("<"))
+add_saturating = _binary(
+    None,
+    _or_in_words(lambda builder, a, b: _llvm(builder, "sadd.sat", a.type, a, b), simd_gpu.add_saturating),
 )
-minimum = _binary(
-    lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b),
-    lambda builder, a, b: _llvm(builder, "smin", a.type, a, b),
-)
-add_saturating = _binary(None, lambda builder, a, b: _llvm(builder, "sadd.sat", a.type, a, b))
 
 
 def _average_unsigned(builder: Any, left: Any, right: Any) -> Any:
@@ -217,7 +284,7 @@ def _average_unsigned(builder: Any, left: Any, right: Any) -> Any:
     return builder.trunc(builder.lshr(summed, one), left.type)
 
 
-average_unsigned = _binary(None, _average_unsigned)
+average_unsigned = _binary(None, _or_in_words(_average_unsigned, simd_gpu.average_unsigned))
 
 
 @intrinsic
@@ -225,7 +292,7 @@ def where_below(typing: Any, tested: Any, limit: Any, value: Any) -> Any:
     """`value` in the float lanes where `abs(tested) < limit`, and zero elsewhere and where either is NaN."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        size = _llvm(builder, "fabs", args[0].type, args[0])
+        size = _float_function("fabs", "fabsf")(builder, args[0])
         below = builder.fcmp_ordered("<", size, _broadcast(context, builder, args[1], limit, tested))
         kept = _broadcast(context, builder, args[2], value, tested)
         return builder.select(below, kept, ir.Constant(kept.type, None))
@@ -234,29 +301,50 @@ def where_below(typing: Any, tested: Any, limit: Any, value: Any) -> Any:
 
 
 @intrinsic
+def keep_lanes(typing: Any, vector: Any, first: Any, stop: Any) -> Any:
+    """The vector with zeros outside lanes `first` to `stop`, which may lie beyond its ends."""
+    indices = Vector(types.int32, vector.lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = ir.Constant(context.get_value_type(indices), list(range(vector.lanes)))
+        low, high = (_broadcast(context, builder, end, types.int32, indices) for end in args[1:])
+        inside = builder.and_(builder.icmp_signed(">=", lanes, low), builder.icmp_signed("<", lanes, high))
+        return builder.select(inside, args[0], ir.Constant(args[0].type, None))
+
+    return vector(vector, types.int32, types.int32), emit
+
+
+@intrinsic
 def square_root(typing: Any, vector: Any) -> Any:
-    return vector(vector), lambda context, builder, _, args: _llvm(builder, "sqrt", args[0].type, args[0])
+    return vector(vector), _lanewise(_float_function("sqrt", "fsqrt_rn"), None)
+
+
+def _reduction(combine: Callable[[Any, Any, Any], Any]) -> Any:
+    @intrinsic
+    def reduce(typing: Any, vector: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            (rest,) = args
+            while half := rest.type.count // 2:
+                halves = (_shuffle(builder, rest, rest, list(range(n, n + half))) for n in (0, half))
+                rest = combine(builder, *halves)
+            return builder.extract_element(rest, _INT32(0))
+
+        return vector.dtype(vector), emit
+
+    return reduce
+
+
+total = _reduction(ir.IRBuilder.fadd)
+"""The sum of a float vector's lanes."""
+largest = _reduction(_larger_integers)
+"""The largest of a signed integer vector's lanes."""
 
 
 @intrinsic
-def total(typing: Any, vector: Any) -> Any:
-    """The sum of a float vector's lanes."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        element = args[0].type.element
-        return _llvm(builder, "vector.reduce.fadd", element, element(0), args[0])
-
-    return vector.dtype(vector), emit
-
-
-@intrinsic
-def largest(typing: Any, vector: Any) -> Any:
-    """The largest of a signed integer vector's lanes."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _llvm(builder, "vector.reduce.smax", args[0].type.element, args[0])
-
-    return vector.dtype(vector), emit
+def float_with_bits(typing: Any, bits: Any) -> Any:
+    return types.float32(types.uint32), lambda context, builder, _, args: builder.bitcast(
+        *args, ir.FloatType()
+    )
 
 
 @intrinsic

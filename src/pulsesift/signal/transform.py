@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,14 +27,37 @@ from pulsesift.signal.tree import HALVED_SUM, LEAF, SUM
 
 LOOKAHEAD_SAMPLES = 24
 """Samples past a block's end that its boxcars may touch."""
-_BYTES = 64
+VECTOR = 64
+"""Samples that are added at once, and that one alarm stands for."""
 _STRETCH = 1024
 """Samples tested against the thresholds at once."""
-_CELL = 16
+CELL = 16
 """A trial gives at most one peak in this many samples."""
+PEAK_COLUMNS = 5
+"""Trial, sample, width, S/N, and the first trial of the ridge."""
 _FIRST_ROOM = 2**17
 _RIDGE_TRIALS = 6
 """Of the peaks in one cell, only the best in this many consecutive trials is kept."""
+
+THRESHOLDS = np.dtype(
+    [
+        (name, kind, len(BOXCAR_SAMPLES))
+        for name, kind in (("alarms", "i1"), ("limits", "i2"), ("per_sigma", "f8"))
+    ],
+    align=True,
+)
+"""For each boxcar in one band: the stored sum that calls for a closer look, the exact sum that makes a peak,
+and the S/N of one step of that sum."""
+
+
+class Window(NamedTuple):
+    """The arguments of `find_peaks`."""
+
+    ring: Ring
+    schedule: Schedule
+    start: int
+    samples: int
+    snr_limits: NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -47,30 +70,30 @@ class Peaks:
     width: NDArray[np.intp]
     snr: NDArray[np.float64]
 
+    @classmethod
+    def of(cls, table: NDArray[np.float64], start: int) -> "Peaks":
+        """From the rows that `keep_best` wrote for the samples from `start` on."""
+        trial, sample, width = table[:, :3].T.astype(np.intp)
+        return cls(trial, start + sample, width, table[:, 3].copy())
 
-def find_peaks(ring: Ring, schedule: Schedule, start: int, count: int, thresholds: NDArray) -> Peaks:
-    """Search samples `start` to `start + count` of every trial, with one S/N threshold a band."""
-    sigmas = _band_sigmas(ring, schedule, start, count)[:, None] * np.sqrt(BOXCAR_SAMPLES)
-    limits = np.minimum(np.ceil(thresholds[:, None] * sigmas), 32767).astype(np.int16)
-    # A searched row is stored halved, which rounds each sample by up to half a step.
-    alarms = np.clip((limits - np.array(BOXCAR_SAMPLES)) // 2, 1, 127).astype(np.int8)
+
+def find_peaks(ring: Ring, schedule: Schedule, start: int, count: int, snr_limits: NDArray) -> Peaks:
+    """Search samples `start` to `start + count` of every trial, with one S/N limit a band."""
+    thresholds = np.empty(len(snr_limits), THRESHOLDS)
+    set_thresholds(Window(ring, schedule, start, count, snr_limits), thresholds)
     room = _FIRST_ROOM
     while True:
-        peaks = scratch("peaks", (room, 5), np.float64)
-        found = _run(
-            ring, schedule, start, count, alarms, limits, 1 / sigmas, peaks, np.empty((0, 0), np.int16)
-        )
+        peaks = scratch("peaks", (room, PEAK_COLUMNS), np.float64)
+        found = _run(ring, schedule, start, count, thresholds, peaks, np.empty((0, 0), np.int16))
         if found < room:
-            trial, sample, width = peaks[:found, :3].T.astype(np.intp)
-            return Peaks(trial, start + sample, width, peaks[:found, 3].copy())
+            return Peaks.of(peaks[:found], start)
         room *= 8
 
 
 def dedisperse(ring: Ring, schedule: Schedule, start: int, count: int) -> NDArray:
     """Every trial's series, (trial, time), in units of one channel's noise."""
-    series = np.zeros((len(schedule.trial_dms), count + _CELL), np.int16)
-    unused = (np.empty((0, 0), kind) for kind in (np.int8, np.int16, np.float64, np.float64))
-    _run(ring, schedule, start, count, *unused, series)
+    series = np.zeros((len(schedule.trial_dms), count + CELL), np.int16)
+    _run(ring, schedule, start, count, np.empty(0, THRESHOLDS), np.empty((0, 0)), series)
     return series[:, :count] * (schedule.band_scales[schedule.trial_bands, None] / STORED_SIGMA).astype(
         np.float32
     )
@@ -80,26 +103,55 @@ def _run(ring: Ring, schedule: Schedule, start: int, count: int, *outputs: NDArr
     assert count <= BLOCK_SAMPLES
     memory = scratch("rows", (schedule.memory,), np.int8)
     memory[: schedule.steps["target"][0]] = 0
-    return _execute(
-        schedule.steps,
-        ring.samples,
-        ring.oldest,
-        ring.written,
-        start,
-        count,
-        memory,
-        *outputs,
+    return _execute(schedule.steps, ring.samples, ring.oldest, ring.written, start, count, memory, *outputs)
+
+
+def set_thresholds(window: Window, out: NDArray[np.void]) -> None:
+    """From each band's noise where it has the most channels, so that a gap never inflates S/N."""
+    ring, schedule, start, count, snr_limits = window
+    sweep = math.ceil(schedule.highest_dm * ring.observation.unit_sweep_s / ring.level.tsamp_s)
+    first, stop = max(start - sweep, ring.oldest), min(start + count, ring.written)
+    _set_thresholds(
+        ring.cells[LIVE],
+        first,
+        stop,
+        ring.subband_size,
+        schedule.bands,
+        schedule.band_scales,
+        snr_limits,
+        out,
     )
 
 
-def _band_sigmas(ring: Ring, schedule: Schedule, start: int, count: int) -> NDArray[np.float64]:
-    """Noise of each band's series where it has the most channels, so that a gap never inflates S/N."""
-    sweep = math.ceil(schedule.trial_dms.max() * ring.observation.unit_sweep_s / ring.level.tsamp_s)
-    first, stop = max(start - sweep, ring.oldest), min(start + count, ring.written)
-    columns = np.arange(stop - 1, min(first, stop - 1) - 1, -_CELL) % ring.capacity
-    live = ring.cells[LIVE][:, columns].max(axis=1).repeat(ring.subband_size)
-    channels = np.concatenate([[0], np.cumsum(live)])[schedule.bands]
-    return STORED_SIGMA * np.sqrt(np.maximum(channels[:, 1] - channels[:, 0], 4)) / schedule.band_scales
+@kernel
+def _set_thresholds(
+    live: NDArray,
+    first: int,
+    stop: int,
+    size: int,
+    bands: NDArray,
+    scales: NDArray,
+    snr_limits: NDArray,
+    out: NDArray,
+) -> None:
+    subbands, capacity = live.shape
+    channels_below = np.empty(subbands * size + 1, np.float32)
+    channels_below[0] = summed = np.float32(0)
+    for subband in range(subbands):
+        most, column = np.float32(0), (stop - 1) % capacity
+        for _ in range(0, max(stop - first, 1), CELL):
+            most = max(most, live[subband, column])
+            column += -CELL if column >= CELL else capacity - CELL
+        for channel in range(subband * size, (subband + 1) * size):
+            channels_below[channel + 1] = summed = summed + most
+    for band in range(len(bands)):
+        channels = np.float64(channels_below[bands[band, 1]]) - channels_below[bands[band, 0]]
+        for index, width in enumerate(BOXCAR_SAMPLES):
+            sigma = STORED_SIGMA * math.sqrt(max(channels, 4)) / scales[band] * math.sqrt(width)
+            limit = min(math.ceil(snr_limits[band] * sigma), 32767)
+            out[band].limits[index], out[band].per_sigma[index] = limit, 1 / sigma
+            # A searched row is stored halved, which rounds each sample by up to half a step.
+            out[band].alarms[index] = min(max((limit - width) // 2, 1), 127)
 
 
 @kernel
@@ -111,19 +163,17 @@ def _execute(
     start: int,
     count: int,
     memory: NDArray,
-    alarms: NDArray,
-    limits: NDArray,
-    per_sigma: NDArray,
+    thresholds: NDArray,
     peaks: NDArray,
     series: NDArray,
 ) -> int:
-    ridges = np.zeros((len(limits), count // _CELL + 1), np.intp) - 1
+    ridges = no_ridges(len(thresholds), count)
     found: Any = np.intp(0)  # A literal zero would compile `_record` twice.
     for step in steps:
         target, origin = step.target, start + step.first
         length = _round_up(count + step.extra + BOXCAR_SAMPLES[-1])
         # Near the ends of the data, most of a row may be empty.
-        begin = min(max(0, (oldest - step.latest - origin) // _BYTES * _BYTES), length)
+        begin = min(max(0, (oldest - step.latest - origin) // VECTOR * VECTOR), length)
         end = max(min(length, _round_up(written - step.earliest - origin)), begin)
         _clear(memory, target, target + begin)
         _clear(memory, target + end, target + length)
@@ -132,29 +182,35 @@ def _execute(
         if step.kind == LEAF:
             _add_channels(step, samples, oldest, written, start, begin, end, memory)
         elif step.kind == SUM:
-            for i in range(begin, end, _BYTES):
+            for i in range(begin, end, VECTOR):
                 store(
                     memory,
                     target + i,
                     add_saturating(_pair(memory, a + i, b + i), _pair(memory, c + i, d + i)),
                 )
         elif step.kind == HALVED_SUM:
-            for i in range(begin, end, _BYTES):
-                one, other = _pair(memory, a + i, b + i) ^ rounding, _pair(memory, c + i, d + i) ^ rounding
-                store(memory, target + i, average_unsigned(one, other) ^ rounding)
+            for i in range(begin, end, VECTOR):
+                store(
+                    memory,
+                    target + i,
+                    halved(_pair(memory, a + i, b + i), _pair(memory, c + i, d + i), rounding),
+                )
         else:
-            for i in range(begin, end, _BYTES):
-                one, other = load(memory, a + i, _BYTES) ^ rounding, load(memory, b + i, _BYTES) ^ rounding
-                store(memory, target + i, average_unsigned(one, other) ^ rounding)
+            for i in range(begin, end, VECTOR):
+                store(
+                    memory,
+                    target + i,
+                    halved(load(memory, a + i, VECTOR), load(memory, b + i, VECTOR), rounding),
+                )
         if step.band < 0:
             continue
         sources = a - step.first, b - step.first, c - step.first, d - step.first
         if len(series):
-            for i in range(0, count, _CELL):
+            for i in range(0, count, CELL):
                 store(series, step.trial * series.shape[1] + i, _exact(memory, sources, i))
         else:
             stop = min(count, end + step.first)
-            found = _scan(step, memory, sources, stop, alarms, limits, per_sigma, ridges, peaks, found)
+            found = _scan(step, memory, sources, stop, thresholds[step.band], ridges, peaks, found)
             if found == len(peaks):
                 break
     return found
@@ -162,28 +218,31 @@ def _execute(
 
 @inlined
 def _round_up(count: int) -> int:
-    return (count + _BYTES - 1) // _BYTES * _BYTES
+    return (count + VECTOR - 1) // VECTOR * VECTOR
 
 
 @inlined
 def _clear(memory: NDArray, start: int, stop: int) -> None:
-    for i in range(start, stop, _BYTES):
-        store(memory, i, splat(0, np.int8, _BYTES))
+    for i in range(start, stop, VECTOR):
+        store(memory, i, splat(0, np.int8, VECTOR))
 
 
 @inlined
 def _pair(array: NDArray, one: int, other: int) -> Any:
-    return add_saturating(load(array, one, _BYTES), load(array, other, _BYTES))
+    return add_saturating(load(array, one, VECTOR), load(array, other, VECTOR))
+
+
+@inlined
+def halved(one: Any, other: Any, rounding: int) -> Any:
+    return average_unsigned(one ^ rounding, other ^ rounding) ^ rounding
 
 
 @inlined
 def _exact(memory: NDArray, sources: tuple, at: int) -> Any:
     """One cell of a row as 16-bit words, neither rounded nor saturated."""
     a, b, c, d = sources
-    one = convert(load(memory, a + at, _CELL), np.int16) + convert(load(memory, b + at, _CELL), np.int16)
-    return (
-        one + convert(load(memory, c + at, _CELL), np.int16) + convert(load(memory, d + at, _CELL), np.int16)
-    )
+    one = convert(load(memory, a + at, CELL), np.int16) + convert(load(memory, b + at, CELL), np.int16)
+    return one + convert(load(memory, c + at, CELL), np.int16) + convert(load(memory, d + at, CELL), np.int16)
 
 
 @inlined
@@ -214,7 +273,7 @@ def _add_channels(
                 run = min(run, written - time, capacity - time % capacity)
             first, second, third, fourth = second, third, fourth, place
         # The last vector overshoots; the next run overwrites that, and after the last it is cleared.
-        for i in range(0, run, _BYTES):
+        for i in range(0, run, VECTOR):
             value = add_saturating(
                 _pair(samples, first + i, second + i), _pair(samples, third + i, fourth + i)
             )
@@ -224,22 +283,22 @@ def _add_channels(
 
 
 @inlined
-def _alarming(memory: NDArray, start: int, stop: int, alarms: NDArray, band: int) -> bool:
+def is_alarming(memory: NDArray, start: int, stop: int, alarms: NDArray, lanes: int) -> bool:
     """Whether any boxcar that starts in this range, rounded up to whole vectors, reaches its alarm."""
-    best1 = best2 = best3 = best4 = best6 = splat(0, np.int8, _BYTES)
-    for i in range(start, stop, _BYTES):
-        value = load(memory, i, _BYTES)
+    best1 = best2 = best3 = best4 = best6 = splat(0, np.int8, lanes)
+    for i in range(start, stop, lanes):
+        value = load(memory, i, lanes)
         best1 = maximum(best1, value)
-        value = add_saturating(value, load(memory, i + 1, _BYTES))
+        value = add_saturating(value, load(memory, i + 1, lanes))
         best2 = maximum(best2, value)
-        value = add_saturating(value, load(memory, i + 2, _BYTES))
+        value = add_saturating(value, load(memory, i + 2, lanes))
         best3 = maximum(best3, value)
-        value = add_saturating(value, load(memory, i + 3, _BYTES))
+        value = add_saturating(value, load(memory, i + 3, lanes))
         best4 = maximum(best4, value)
-        value = add_saturating(value, _pair(memory, i + 4, i + 5))
+        value = add_saturating(value, add_saturating(load(memory, i + 4, lanes), load(memory, i + 5, lanes)))
         best6 = maximum(best6, value)
-    margin = maximum(maximum(best1 - alarms[band, 0], best2 - alarms[band, 1]), best3 - alarms[band, 2])
-    return largest(maximum(margin, maximum(best4 - alarms[band, 3], best6 - alarms[band, 4]))) >= 0
+    margin = maximum(maximum(best1 - alarms[0], best2 - alarms[1]), best3 - alarms[2])
+    return largest(maximum(margin, maximum(best4 - alarms[3], best6 - alarms[4]))) >= 0
 
 
 @inlined
@@ -248,9 +307,7 @@ def _scan(
     memory: NDArray,
     sources: tuple,
     count: int,
-    alarms: NDArray,
-    limits: NDArray,
-    per_sigma: NDArray,
+    thresholds: np.record,
     ridges: NDArray,
     peaks: NDArray,
     found: int,
@@ -258,12 +315,12 @@ def _scan(
     row = step.target - step.first
     for stretch in range(0, count, _STRETCH):
         stop = min(stretch + _STRETCH, count)
-        if not _alarming(memory, row + stretch, row + stop, alarms, step.band):
+        if not is_alarming(memory, row + stretch, row + stop, thresholds.alarms, VECTOR):
             continue
-        for i in range(stretch, stop, _BYTES):
-            if _alarming(memory, row + i, row + i + 1, alarms, step.band):
-                cells = i, min(i + _BYTES, stop), step.band, step.trial
-                found = _record(memory, sources, cells, limits, per_sigma, ridges, peaks, found)
+        for i in range(stretch, stop, VECTOR):
+            if is_alarming(memory, row + i, row + i + 1, thresholds.alarms, VECTOR):
+                cells = i, min(i + VECTOR, stop), step.band, step.trial
+                found = _record(memory, sources, cells, thresholds, ridges, peaks, found)
     return found
 
 
@@ -272,40 +329,55 @@ def _record(
     memory: NDArray,
     sources: tuple,
     cells: tuple,
-    limits: NDArray,
-    per_sigma: NDArray,
+    thresholds: np.record,
     ridges: NDArray,
     peaks: NDArray,
     found: int,
 ) -> int:
-    """Append (trial, sample, width, S/N, first trial of the ridge) for the best boxcar of each cell."""
     start, stop, band, trial = cells
-    for cell in range(start, stop, _CELL):
+    for cell in range(start, stop, CELL):
         if found == len(peaks):
             break
-        best, best_sample, best_width = 0.0, 0, 0
-        sums, covered = splat(0, np.int16, _CELL), 0
-        for index, width in enumerate(BOXCAR_SAMPLES):
-            for i in range(covered, width):
-                sums = sums + _exact(memory, sources, cell + i)
-            covered = width
-            if largest(sums) >= limits[band, index]:
-                for lane in range(min(_CELL, stop - cell)):
-                    value = lane_of(sums, lane)
-                    if value >= limits[band, index] and value * per_sigma[band, index] > best:
-                        best, best_sample, best_width = value * per_sigma[band, index], cell + lane, width
-        if not best_width:
-            continue
-        peak = ridges[band, cell // _CELL]
-        if peak < 0 or trial - peaks[peak, 4] >= _RIDGE_TRIALS:
-            peak = ridges[band, cell // _CELL] = found
-            peaks[peak, 3], peaks[peak, 4] = 0, trial
-            found += 1
-        if best > peaks[peak, 3]:
-            peaks[peak, 0], peaks[peak, 1], peaks[peak, 2], peaks[peak, 3] = (
-                trial,
-                best_sample,
-                best_width,
-                best,
-            )
+        sample, width, snr = best_boxcar(memory, sources, cell, stop, thresholds)
+        if width:
+            found = keep_best(ridges, peaks, found, band, trial, sample, width, snr)
+    return found
+
+
+@inlined
+def best_boxcar(
+    memory: NDArray, sources: tuple, cell: int, stop: int, thresholds: np.record
+) -> tuple[int, int, float]:
+    """Sample, width and S/N of the best peak that starts in a cell and before `stop`, or zeros."""
+    best, best_sample, best_width = 0.0, 0, 0
+    sums, covered = splat(0, np.int16, CELL), 0
+    for index, width in enumerate(BOXCAR_SAMPLES):
+        for i in range(covered, width):
+            sums = sums + _exact(memory, sources, cell + i)
+        covered, limit, per_sigma = width, thresholds.limits[index], thresholds.per_sigma[index]
+        if largest(sums) >= limit:
+            for lane in range(min(CELL, stop - cell)):
+                value = lane_of(sums, lane)
+                if value >= limit and value * per_sigma > best:
+                    best, best_sample, best_width = value * per_sigma, cell + lane, width
+    return best_sample, best_width, best
+
+
+@inlined
+def no_ridges(bands: int, count: int) -> NDArray:
+    """(band, cell): the row of the latest peak plus one, or zero."""
+    return np.zeros((bands, count // CELL + 1), np.intp)
+
+
+@inlined
+def keep_best(
+    ridges: NDArray, peaks: NDArray, found: int, band: int, trial: int, sample: int, width: int, snr: float
+) -> int:
+    """Append a boxcar to the `found` rows of `peaks`, or better its ridge's. Trials come in order."""
+    peak = ridges[band, sample // CELL] - 1
+    if peak < 0 or trial - peaks[peak, 4] >= _RIDGE_TRIALS:
+        peak, found = found, found + 1
+        ridges[band, sample // CELL], peaks[peak, 3], peaks[peak, 4] = found, 0, trial
+    if snr > peaks[peak, 3]:
+        peaks[peak, 0], peaks[peak, 1], peaks[peak, 2], peaks[peak, 3] = trial, sample, width, snr
     return found
