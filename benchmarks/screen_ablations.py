@@ -55,7 +55,7 @@ def train_variant(name, out, schedule, device, examples, held_out):
 
 
 def train(out, schedule, device):
-    """One small network does not keep a GPU busy, so all train side by side."""
+    """All variants side by side, each on one thread."""
     from pulsesift.training.screen.examples import make_examples
 
     out.mkdir(parents=True, exist_ok=True)
@@ -150,14 +150,12 @@ if __name__ == "__main__":
     parser.add_argument("out", type=Path)
     parser.add_argument("half", type=Path, nargs="?")
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--examples", type=int, default=150_000)
-    parser.add_argument("--epochs", type=int, default=2)
+    parser.add_argument("--examples", type=int, default=80_000)
+    parser.add_argument("--epochs", type=int, default=1)
+    parser.add_argument("--batch", type=int, default=64)
     given = parser.parse_args()
     if given.step == "train":
-        train(
-            given.out,
-            replace(SCHEDULE, examples=given.examples, epochs=given.epochs, batch=512),
-            given.device,
-        )
+        sizes = {"examples": given.examples, "epochs": given.epochs, "batch": given.batch}
+        train(given.out, replace(SCHEDULE, **sizes, bfloat16=True), given.device)
     else:
         table(given.out, given.half)

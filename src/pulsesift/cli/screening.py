@@ -105,14 +105,14 @@ def train_screen(
     epochs: Annotated[int | None, typer.Option(min=1, help="Passes over the examples.")] = None,
     batch: Annotated[int | None, typer.Option(min=2, help="Examples in each step.")] = None,
     device: options.Device = "cpu",
+    bfloat16: options.Bfloat16 = False,
     seed: options.Seed = 0,
     threads: options.Threads = None,
 ) -> None:
     """Fine-tune the screening network on your labels, or train a fresh one. Writes OUT/screen.onnx."""
     require_packages("training", "torch", "onnx")
-    from pulsesift.pulsars.model import SHIPPED, Model
-    from pulsesift.survey.labelled import find_labelled
-    from pulsesift.survey.screen import judge_all
+    from pulsesift.pulsars.model import SHIPPED
+    from pulsesift.survey.labelled import check_files, find_labelled
     from pulsesift.survey.search import default_threads
     from pulsesift.training.screen.design import PRESETS, fine_tuning
     from pulsesift.training.screen.train import MODEL_NAME, train
@@ -124,14 +124,10 @@ def train_screen(
     errors: list[InputError] = []
     labelled = find_labelled(labels or (), errors)
     with progress_display() as progress:
-        # A file that cannot be used must stop the run now, not an hour in.
-        for candidate in (
-            judge_all((e.file for e in labelled), Model.load(model), threads, errors) if labelled else ()
-        ):
-            progress("Checking", candidate.row.index + 1, len(labelled))
+        check_files(labelled, threads, errors, progress)
     report(errors=errors)
     start, schedule = PRESETS[preset] if preset else (model or SHIPPED, fine_tuning(len(labelled)))
-    chosen = {"examples": examples, "epochs": epochs, "batch": batch}
+    chosen = {"examples": examples, "epochs": epochs, "batch": batch, "bfloat16": bfloat16}
     schedule = replace(schedule, **{name: value for name, value in chosen.items() if value})  # type: ignore[arg-type]
     with progress_display() as progress:
         tally = train(out, start, schedule, labelled, seed, device, threads or default_threads(), progress)

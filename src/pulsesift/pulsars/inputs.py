@@ -18,6 +18,7 @@ from pulsesift.pulsars.resize import Array, levelled, resized
 from pulsesift.signal.rotation import dm_window, stacked_power, turns_per_dm
 
 CHANNELS, ROWS, BINS = 3, 32, 64
+LARGEST = 10.0
 SHAPES = {
     "profile": (CHANNELS, 1, BINS),
     "dm_curve": (CHANNELS, 1, BINS),
@@ -98,7 +99,8 @@ def _channels(rows: Array, peak: Peak, height: int) -> Array:
     shape = level / (np.sqrt((level**2).mean(axis=1, keepdims=True)) + 1e-9)
     # Bright pulses are squeezed, and the range in which noise ends and pulses begin is left alone.
     knee = 2 if height > 1 else 6
-    return np.stack([shape, 2 * np.arcsinh(level / knee), 2 * np.arcsinh(matched / knee)]).astype(np.float32)
+    channels = np.stack([shape, 2 * np.arcsinh(level / knee), 2 * np.arcsinh(matched / knee)])
+    return channels.clip(-LARGEST, LARGEST).astype(np.float32)
 
 
 def _dm_curve(rows: Array, turns: NDArray[np.floating], dm: float) -> tuple[NDArray, NDArray]:

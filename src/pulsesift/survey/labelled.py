@@ -1,13 +1,15 @@
 """Labelled candidates, from tables and from folders named for their class."""
 
 import os
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from pulsesift.errors import InputError
 from pulsesift.formats.labels import Labelled, meaning_of, read_labels
+from pulsesift.progress import Progress
 from pulsesift.survey.paths import files_under, identity
-from pulsesift.survey.screen import CANDIDATES
+from pulsesift.survey.screen import CANDIDATES, prepared
+from pulsesift.survey.search import thread_mapper
 
 
 def find_labelled(paths: Iterable[Path], errors: list[InputError]) -> list[Labelled]:
@@ -30,6 +32,24 @@ def find_labelled(paths: Iterable[Path], errors: list[InputError]) -> list[Label
         InputError(f"{file}: is labelled both as a pulsar and as not one") for file in disputed.values()
     )
     return [entry for key, entry in found.items() if key not in disputed]
+
+
+def check_files(
+    labelled: Sequence[Labelled], threads: int | None, errors: list[InputError], progress: Progress
+) -> None:
+    """Add to `errors` for each file that cannot be used, which must stop a training run now and not later."""
+
+    def failure(entry: Labelled) -> str:
+        try:
+            prepared(entry.file)
+        except InputError as error:
+            return str(error)
+        return ""
+
+    with thread_mapper(threads) as mapper:
+        for done, message in enumerate(mapper(failure, labelled), 1):
+            errors += [InputError(message)] * bool(message)
+            progress("Checking", done, len(labelled))
 
 
 def _in_folders(root: Path, errors: list[InputError]) -> Iterator[Labelled]:

@@ -38,10 +38,11 @@ class Schedule:
     weight_decay: float = 0.0
     is_annealed: bool = False
     """Warm the learning rate up, and let it fall to zero."""
+    bfloat16: bool = False
 
 
 PRESETS = {
-    "compact": (Design(), Schedule(600_000, 8, 1024, 4e-3, weight_decay=0.05, is_annealed=True)),
+    "compact": (Design(), Schedule(400_000, 3, 128, 2.5e-3, weight_decay=0.05, is_annealed=True)),
     "paper": (
         Design(
             side=224,

@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from pulsesift.fold import VIEWS, Fold
 from pulsesift.formats.folded import read_fold
 from pulsesift.progress import Progress
-from pulsesift.pulsars.inputs import SHAPES, prepare
+from pulsesift.pulsars.inputs import LARGEST, SHAPES, prepare
 from pulsesift.simulate.folds import inject_pulsar, random_labelled
 from pulsesift.simulate.randomness import pick
 
-STEP = 0.08
+STEP = LARGEST / 127
 """Views are kept as bytes, in steps of this."""
 EXAMPLE = np.dtype(
     [(name, np.int8 if name in VIEWS else np.float32, shape) for name, shape in SHAPES.items()]
@@ -53,10 +53,7 @@ def make_examples(
 
 def as_example(fold: Fold, is_pulsar: bool) -> tuple[object, ...]:
     prepared = prepare(fold)
-    arrays = (
-        np.clip(np.rint(array / STEP), -127, 127) if name in VIEWS else array
-        for name, array in prepared.inputs.items()
-    )
+    arrays = (np.rint(array / STEP) if name in VIEWS else array for name, array in prepared.inputs.items())
     return *arrays, is_pulsar, prepared.snr
 
 

@@ -57,7 +57,7 @@ def fit(
             factor = min(done / 0.05, (1.001 - done) / 0.7, 1) if schedule.is_annealed else 1
             optimiser.param_groups[0]["lr"] = schedule.learning_rate * factor
             optimiser.zero_grad()
-            _loss(model, *_batch(tensors, chosen)).backward()
+            _loss(model, _batch(tensors, chosen), schedule.bfloat16).backward()
             torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
             optimiser.step()
             progress("Training", round(1000 * done), 1000)
@@ -89,14 +89,14 @@ def _batch(tensors: dict[str, Tensor], chosen: Tensor) -> list[Tensor]:
     return [tensors[name][chosen] * (STEP if name in VIEWS else 1) for name in (*SHAPES, "is_pulsar")]
 
 
-def _loss(model: CFHAPNet, *batch: Tensor) -> Tensor:
+def _loss(model: CFHAPNet, batch: list[Tensor], bfloat16: bool) -> Tensor:
     *views, present, facts, labels = batch
     # Time may run either way, and plots put the band either way up.
     for index in (2, 3):
         views[index] = (
             views[index].flip(2).where(torch.rand_like(labels)[:, None, None, None] < 0.5, views[index])
         )
-    with torch.autocast("cuda", torch.bfloat16, enabled=labels.is_cuda):
+    with torch.autocast(labels.device.type, torch.bfloat16, enabled=bfloat16):
         features = model.encode(views)
     features = [feature.float() for feature in features]
     # The joint head learns from each candidate as it is, and again with views and facts withheld.

@@ -20,6 +20,7 @@ from pulsesift.pulsars.inputs import SHAPES
 from pulsesift.pulsars.metrics import Tally
 from pulsesift.pulsars.model import METADATA_KEY, OUTPUTS, Model
 from pulsesift.training.checkpoint import load_checkpoint
+from pulsesift.training.device import require_training_device
 from pulsesift.training.export import export
 from pulsesift.training.screen.design import Design, Schedule
 from pulsesift.training.screen.examples import make_examples
@@ -45,6 +46,7 @@ def train(
 
     Returns how it does on simulated candidates that training never saw.
     """
+    require_training_device(device)
     torch.set_num_threads(threads)
     torch.manual_seed(seed)
     model = load(start) if isinstance(start, Path) else CFHAPNet(start)
