@@ -5,6 +5,7 @@ the page cache. The exit status is 1 if the two paths differ anywhere.
 """
 
 import argparse
+import multiprocessing
 import subprocess
 import sys
 import tempfile
@@ -37,6 +38,7 @@ from pulsesift.survey.search import thread_mapper
 
 DEVICES = ("cpu", "cuda")
 REPEATS = 11
+SHARED_PROCESSES, SHARED_THREADS, SHARED_S = 4, 4, 3
 
 
 def damaged(observation):
@@ -47,8 +49,8 @@ def damaged(observation):
     return ArraySource(observation, samples)
 
 
-def telescope(name, seconds, level="heavy"):
-    return simulated(TELESCOPES[name].observation(seconds), level)
+def telescope(name, seconds, level="heavy", dm=BURST.dm):
+    return simulated(TELESCOPES[name].observation(seconds), level, [replace(BURST, dm=dm)])
 
 
 CASES = {
@@ -62,7 +64,7 @@ CASES = {
         partial(telescope, "meerkat", 30),
         3000,
     ),
-    "LOFAR, 60 s": (write_filterbank, partial(telescope, "lofar", 60), 300),
+    "LOFAR, 60 s": (write_filterbank, partial(telescope, "lofar", 60, dm=50), 300),
     "Apertif, 1-bit, 600 s": (write_filterbank, partial(telescope, "apertif", 600, "light"), 3000),
     "1,024 channels of damaged floats, 10 s": (
         write_filterbank,
@@ -90,7 +92,7 @@ def outcome(stream, settings, mapper, memory):
 
 
 def agreement(folder, threads):
-    header("Simulated data", "Proposals", "Bursts", "Masks", "Proposals", "Verdicts", "CPU (s)", "CUDA (s)")
+    header("Simulated data", "Proposed", "Bursts", "Masks", "Proposals", "Verdicts", "CPU (s)", "CUDA (s)")
     agrees, memory = True, Workspace()
     with thread_mapper(threads) as mapper:
         for name, (write, make, dm_max) in CASES.items():
@@ -133,6 +135,30 @@ def as_a_process(path, device, threads):
     start = time.perf_counter()
     subprocess.run(list(map(str, command)), check=True, capture_output=True)
     return time.perf_counter() - start
+
+
+def files_per_second(path, barrier):
+    """Of one process that searches the file over and over, while the others at the barrier do the same."""
+    settings, memory = Settings(dm_max=DM_MAX, max_plots=0, device="cuda"), Workspace()
+    with thread_mapper(SHARED_THREADS) as mapper:
+
+        def search():
+            assert len(find_bursts(Stream([open_file(path)]), settings, mapper, memory=memory).bursts) == 1
+
+        search()
+        barrier.wait(timeout=300)
+        start, count = time.perf_counter(), 0
+        while (took := time.perf_counter() - start) < SHARED_S:
+            search()
+            count += 1
+    return count / took
+
+
+def side_by_side(path, processes):
+    """Seconds a file when several processes share the GPU."""
+    context = multiprocessing.get_context("spawn")
+    with context.Manager() as manager, context.Pool(processes) as pool:
+        return 1 / sum(pool.starmap(files_per_second, [(path, manager.Barrier(processes))] * processes, 1))
 
 
 def by_stage(path, device, threads):
@@ -189,6 +215,15 @@ def timings(folder, threads):
                 for cell in (f"{took:.3f}", f"{REFERENCE.duration_s / took:.1f}")
             ),
         )
+
+    took = side_by_side(paths[0], SHARED_PROCESSES)
+    row(
+        f"{SHARED_PROCESSES} processes side by side",
+        "",
+        "",
+        f"{took:.3f}",
+        f"{REFERENCE.duration_s / took:.1f}",
+    )
 
     header("Stages in turn", "CPU (ms)", "CUDA (ms)")
     names = ("Read and clean", "of which reading and sending", "Propose", "Examine, and the rest", "Sum")

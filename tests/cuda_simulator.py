@@ -50,6 +50,11 @@ def simulated_gpu():
 
         return start
 
+    def start_and_finish(thread):
+        """No kernel has a barrier, and the simulator's own waiting keeps a core busy."""
+        threading.Thread.start(thread)
+        thread.join()
+
     def poisoned(shape, dtype):
         array = np.empty(shape, dtype)
         array.view(np.uint8)[...] = 0xA5
@@ -62,6 +67,7 @@ def simulated_gpu():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(simulator.FakeCUDAKernel, "__getitem__", configured)
         patch.setattr(simulator, "FakeWithinKernelCUDAArray", plain)
+        patch.setattr(simulator.BlockThread, "start", start_and_finish)
         patch.setattr(cuda, "device_array", poisoned)
         patch.setattr(memory.driver, "host_to_device", copy)
         patch.setattr(memory.driver, "device_to_host", copy)
@@ -137,13 +143,39 @@ def test_files_of_two_set_ups_share_their_memory(tmp_path):
         assert any(abs(each.toa_s - 0.5) < 0.02 for each in assert_alike(source, plan, workspace))
 
 
+def test_a_failure_in_reading_ahead_reaches_the_caller_and_leaves_no_thread():
+    class Failing(Simulation):
+        def read(self, start, count):
+            if start:
+                raise InputError("has become shorter")
+            return super().read(start, count)
+
+    observation = Telescope.spanning("test", 16, 1500, 1000, 4e-3).observation(4096 * 4e-3)
+    plan = replace(plan_search(observation, 3, 10, spare_cells_per_second=0), segment_samples=1024)
+    settings, threads = Settings(device="cuda"), threading.active_count()
+    with pytest.raises(InputError, match="shorter"):
+        list(proposals_by_segment(open_pyramid(Failing(observation), plan, settings), settings))
+    assert threading.active_count() == threads
+
+
+def test_a_new_search_first_stops_the_threads_of_one_that_was_abandoned():
+    source = Simulation(Telescope.spanning("test", 16, 1500, 1000, 4e-3).observation(4096 * 4e-3))
+    plan = replace(plan_search(source.observation, 3, 10, spare_cells_per_second=0), segment_samples=1024)
+    settings, workspace, threads = Settings(device="cuda"), Workspace(), threading.active_count()
+    abandoned = proposals_by_segment(open_pyramid(source, plan, settings, workspace), settings)
+    next(abandoned)
+    assert threading.active_count() > threads
+    open_pyramid(source, plan, settings, workspace)
+    assert threading.active_count() == threads
+
+
 def unpacked(data, position, encoding, count):
     tile = np.zeros(1, tiles.TILE)
     tile["count"], tile["ntime"], tile["position"] = count, 8 * -(-count // 8), position
     for name in tiles.ENCODING:
         tile[name] = getattr(encoding, name)
     samples = cuda.device_array((int(tile["ntime"][0]), 16), np.float32)
-    launch.launch(tiles.unpack, 1, 16, cuda.to_device(tile), data, samples)
+    launch.launch(tiles.unpack, 1, 16, cuda.to_device(tile), 0, data, samples)
     return np.asarray(samples)[:count, : encoding.nchan]
 
 

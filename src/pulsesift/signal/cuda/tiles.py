@@ -37,9 +37,9 @@ that has any rows. The kernels set `has_gaps` and `has_wild`.
 
 
 @gpu_kernel
-def unpack(tiles: NDArray, stored: NDArray, samples: NDArray) -> None:
+def unpack(tiles: NDArray, first: int, stored: NDArray, samples: NDArray) -> None:
     """An item is one run of one channel."""
-    tile, padded = tiles[cuda.blockIdx.y], samples.shape[1]
+    tile, padded = tiles[first + cuda.blockIdx.y], samples.shape[1]
     for item in range(cuda.grid(1), tile["ntime"] // RUN * padded, cuda.gridsize(1)):
         run, channel = divmod(item, padded)
         _unpack_run(tile, stored, run, channel, samples)

@@ -147,11 +147,8 @@ class Transform:
         hits = np.concatenate(
             [self._search(samples, thresholds.device, *batch) for batch in self._batches(windows)]
         )
-        hits = hits[
-            np.argsort(
-                (hits["window"].astype(np.int64) << 32 | hits["position"]) * BLOCK_SAMPLES + hits["sample"]
-            )
-        ]
+        row_order = hits["window"].astype(np.int64) << 32 | hits["position"]
+        hits = hits[np.argsort(row_order * BLOCK_SAMPLES + hits["sample"])]
         ends = np.searchsorted(hits["window"], np.arange(len(windows) + 1)).tolist()
         return [
             _peaks(hits[ends[index] : ends[index + 1]], window, self._tables[window.schedule])
@@ -198,28 +195,27 @@ class Transform:
         buffers = self._buffers
         pieces = buffers.holding("pieces", batch)
         memory = buffers.on_device("rows", (size + ROW_PADDING,), np.int8)
+        tables = pieces.device, self._rows
         for height, most in enumerate(np.diff(batch["heights"]).max(axis=0).tolist()):
-            launch(
-                _make_rows,
-                len(batch),
-                most * _ROW_THREADS,
-                pieces.device,
-                self._rows,
-                height,
-                samples,
-                memory,
-            )
+            launch(_make_rows, len(batch), most * _ROW_THREADS, *tables, height, samples, memory)
 
         cells = int((batch["trials"] * batch["pitch"]).max()) // CELL
-        counter, hits = (
-            buffers.mirrored("hit count", (1,), np.int64),
-            buffers.mirrored("hits", (_FIRST_ROOM,), _HIT),
-        )
+        counter = buffers.mirrored("hit count", (1,), np.int64)
+        hits = buffers.mirrored("hits", (_FIRST_ROOM,), _HIT)
         while True:
             counter.host[0] = 0
             counter.send(1)
-            tables = pieces.device, self._rows, self._searched, thresholds
-            launch(_scan, len(batch), cells, *tables, memory, counter.device, hits.device)
+            launch(
+                _scan,
+                len(batch),
+                cells,
+                *tables,
+                self._searched,
+                thresholds,
+                memory,
+                counter.device,
+                hits.device,
+            )
             counter.fetch(1)
             wait()
             if (found := int(counter.host[0])) <= len(hits.host):

@@ -30,25 +30,20 @@ def upload(
         return Upload(None, [])
     spectrum_bytes = source.files[0].encoding.spectrum_bits // 8 if isinstance(source, Stream) else 0
     *places, size = accumulate(((stop - start) * spectrum_bytes for start, stop in tiles), initial=0)
-    first = buffers.mirrored(name, (size,), np.uint8)
+    mirror = buffers.mirrored(name, (size,), np.uint8)
 
     def read(index: int) -> tuple[bool, Stored]:
         start, stop = tiles[index]
-        room = first.host[places[index] :][: (stop - start) * spectrum_bytes]
+        room = mirror.host[places[index] :][: (stop - start) * spectrum_bytes]
         stored = source.read_stored(start, stop - start, room) if isinstance(source, Stream) else None
         return stored is not None, stored or Stored.of(source.read(start, stop - start))
 
     are_in_place, stored = zip(*mapper(read, range(len(tiles))), strict=True)
-    mirror = first
     if not all(are_in_place):
         *places, size = accumulate((len(tile.data) for tile in stored), initial=0)
         mirror = buffers.mirrored(f"{name}, decoded", (size,), np.uint8)
-        list(
-            mapper(
-                lambda i: np.copyto(mirror.host[places[i] :][: len(stored[i].data)], stored[i].data),
-                range(len(tiles)),
-            )
-        )
+        rooms = [mirror.host[place:][: len(tile.data)] for place, tile in zip(places, stored, strict=True)]
+        list(mapper(lambda index: np.copyto(rooms[index], stored[index].data), range(len(tiles))))
     mirror.send(size)
     wait()
     return Upload(mirror.device, list(zip(places, stored, strict=True)))
