@@ -20,7 +20,7 @@ def require_gpu() -> None:
 
         cuda.current_context()
     except Exception as error:  # Drivers, bindings and broken installations share no narrower base class.
-        cause = " ".join(str(error).split())
+        cause = " ".join(str(error).split()).rstrip(" .:")
         raise InputError(
             f"the device cuda needs an NVIDIA GPU and its driver, and none is usable ({cause})"
         ) from error

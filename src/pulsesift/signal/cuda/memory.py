@@ -78,13 +78,11 @@ class Buffers:
             except driver.CudaAPIError as error:
                 if error.code != _OUT_OF_MEMORY:
                     raise
-                wanted, free = (
-                    math.prod(shape) * np.dtype(dtype).itemsize,
-                    cuda.current_context().get_memory_info().free,
-                )
+                wanted_mb = math.ceil(math.prod(shape) * np.dtype(dtype).itemsize / 2**20)
+                free_mb = cuda.current_context().get_memory_info().free // 2**20
                 raise InputError(
-                    f"too little GPU memory: {wanted / 2**20:.0f} MB more are needed and "
-                    f"{free / 2**20:.0f} MB are free; lower --dm-max, or use the device cpu"
+                    f"too little GPU memory: {wanted_mb} MB more are needed and {free_mb} MB are free; "
+                    "lower --dm-max, or use the device cpu"
                 ) from None
         return self._arrays[name][1]
 
