@@ -4,7 +4,6 @@ python benchmarks/impic_masks.py crafts_frt_val.json [--settings [--plot setting
 """
 
 import argparse
-import json
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.path import Path as Polygon
 from numpy.typing import NDArray
 
 from pulsesift.bursts.impic import impic
+from pulsesift.training.maskrcnn.coco import read_coco
 
 TOP_MHZ, BANDWIDTH_MHZ = 1500.0, 500.0
 SAMPLE_SIZES = (10, 30, 100, 300)
@@ -61,25 +60,15 @@ class Scores(NamedTuple):
     time_ms: NDArray[np.float64]
 
 
-def rasterise(polygon: list[float]) -> NDArray[np.float64]:
-    """The (column, row) centres of the pixels inside a COCO polygon, of shape (pixels, 2)."""
-    corners = np.reshape(polygon, (-1, 2))
-    columns, rows = (np.arange(np.floor(axis.min()), axis.max()) + 0.5 for axis in corners.T)
-    centres = np.stack(np.meshgrid(columns, rows), axis=-1).reshape(-1, 2)
-    return centres[Polygon(corners).contains_points(centres)]
-
-
 def read_masks(path: Path) -> list[Mask]:
-    coco = json.loads(path.read_text())
-    images = {image["id"]: image for image in coco["images"]}
     masks = []
-    for annotation in coco["annotations"]:
-        image = images[annotation["image_id"]]
-        (source,) = (source for text, source in SOURCES.items() if text in image["file_name"])
-        columns, rows = np.concatenate([rasterise(polygon) for polygon in annotation["segmentation"]]).T
-        masks.append(
-            Mask(source, columns * source.column_s, TOP_MHZ - rows * BANDWIDTH_MHZ / image["height"])
-        )
+    for picture in read_coco(path).pictures:
+        (source,) = (source for text, source in SOURCES.items() if text in picture.path.name)
+        for mask in picture.masks:
+            rows, columns = np.add(mask.pixels(), 0.5)
+            masks.append(
+                Mask(source, columns * source.column_s, TOP_MHZ - rows * BANDWIDTH_MHZ / picture.height)
+            )
     return masks
 
 

@@ -40,7 +40,9 @@ def require_model(settings: Settings) -> None:
 
 
 def sweep_detector(settings: Settings) -> Detector:
-    return lambda rings, proposals: segment(settings.model, [cut_out(rings, p) for p in proposals])
+    return lambda rings, proposals: segment(
+        settings.model, [cut_out(rings, p) for p in proposals], settings.device
+    )
 
 
 def find_bursts(

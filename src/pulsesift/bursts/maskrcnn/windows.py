@@ -13,13 +13,13 @@ import numpy as np
 from pulsesift.bursts.maskrcnn.picture import ROWS, Picture
 
 WINDOW_COLUMNS = 4096
-SLOPES = (0.4, 4.0)
+SLOPES = (0.4, 2.5)
 """A scale answers for sweeps of this many of its columns a row, and the outermost for all beyond them too."""
 EDGE_COLUMNS = 16
 _OVERLAP = round(SLOPES[1] * ROWS) + 4 * EDGE_COLUMNS
 """So that the longest sweep of a scale lies clear of the edges of at least one window."""
-EASY_SLOPE = 2.5
-COARSEST_FACTOR = 128
+EASY_SLOPE = 1.8
+COARSEST_FACTOR = 256
 _FEWEST_COLUMNS = 64
 
 

@@ -47,7 +47,7 @@ class Backbone:
     """Given the backbone and the rest of the network."""
     options: Mapping[str, Any] = field(default_factory=dict)
     width: int = 256
-    """Channels of the feature pyramid and the heads."""
+    """Channels of the feature pyramid."""
     has_pretrained: bool = True
 
     def build(self, pretrained: bool) -> Any:
@@ -80,13 +80,13 @@ _BRANCHES = {**_LAST_FOUR, "feature_location": ""}
 _COMPACT = {
     **_BRANCHES,
     "stem_width": 16,
-    "stage1": _stage((64,), (1,)),
-    "stage2": _stage((32, 64), (1, 2)),
-    "stage3": _stage((32, 64, 96), (1, 2, 2)),
-    "stage4": _stage((32, 64, 96, 128), (1, 1, 2, 3)),
+    "stage1": _stage((32,), (1,)),
+    "stage2": _stage((16, 32), (1, 2)),
+    "stage3": _stage((16, 32, 64), (1, 1, 2)),
+    "stage4": _stage((16, 32, 64, 96), (1, 1, 2, 2)),
 }
 BACKBONES = {
-    "hrnet-compact": Backbone("hrnet_w18_small", _adamw(2e-3), _COMPACT, width=64, has_pretrained=False),
+    "hrnet-compact": Backbone("hrnet_w18_small", _adamw(2e-3), _COMPACT, width=32, has_pretrained=False),
     "resnet18": Backbone("resnet18", _sgd, _LAST_FOUR),
     "resnet50": Backbone("resnet50", _sgd, _LAST_FOUR),
     "resnet101": Backbone("resnet101", _sgd, _LAST_FOUR),

@@ -27,13 +27,14 @@ from pulsesift.training.sweep_net import dice_loss
 _STRETCH_SIGMAS = 6.0
 _LEVELS = ("4", "8", "16", "32")
 """By their stride. The pyramid adds one of 64."""
-_ANCHOR_WIDTHS = ((14, 22, 36), (56, 88, 140), (220, 340, 520), (800, 1200, 1800))
+_ANCHOR_WIDTHS = ((14, 22, 36), (54, 80, 120), (170, 240, 340), (480, 700, 1100))
 _ANCHOR_HEIGHTS = (40, 76, 140, 240)
 """DM sets a sweep's width and bandwidth its height, so each width at strides 8 to 64 has every height."""
 _BOX_CELLS, _MASK_CELLS = 16, 48
 """The mask has twice as many cells a side: with the usual 28, a sweep would be thinner than one."""
-_COLUMNS_A_BOX, _COLUMNS_A_MASK = 24, 128
-"""The heads train on one region for this many columns of a crop."""
+_COLUMNS_A_PROPOSAL, _COLUMNS_A_BOX, _COLUMNS_A_MASK = 8, 20, 128
+"""Training takes one of each for this many columns of a crop."""
+_NARROWEST_HEAD = 48
 _SMOOTH_L1_BETA = 1 / 9
 _PRIOR_LOGIT = -4.6
 
@@ -77,13 +78,17 @@ class _Proposals(RegionProposalNetwork):
             bg_iou_thresh=0.4,
             batch_size_per_image=0,
             positive_fraction=0,
-            pre_nms_top_n={"training": 2000, "testing": 1000},
-            post_nms_top_n={"training": 600, "testing": 300},
+            pre_nms_top_n={"testing": 1000},
+            post_nms_top_n={"testing": 300},
             nms_thresh=0.8,
         )
         for layer in self.head.conv:
             nn.init.kaiming_normal_(layer[0].weight)
         nn.init.constant_(self.head.cls_logits.bias, _PRIOR_LOGIT)
+
+    def train_on(self, columns: int) -> None:
+        self._post_nms_top_n["training"] = columns // _COLUMNS_A_PROPOSAL
+        self._pre_nms_top_n["training"] = 3 * columns // _COLUMNS_A_PROPOSAL
 
     def compute_loss(
         self, logits: Tensor, deltas: Tensor, labels: list[Tensor], targets: list[Tensor]
@@ -96,12 +101,12 @@ class _Proposals(RegionProposalNetwork):
 class _MaskHead(nn.Module):
     """Knows where in the box it is, and sees far, to follow the box's own sweep past those that cross it."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
-        self.position = nn.Parameter(torch.zeros(width // 2, _MASK_CELLS, _MASK_CELLS))
-        self.first = Conv2dNormActivation(width, width // 2)
+        self.position = nn.Parameter(torch.zeros(width, _MASK_CELLS, _MASK_CELLS))
+        self.first = Conv2dNormActivation(inputs, width)
         self.rest = nn.Sequential(
-            *(Conv2dNormActivation(width // 2, width // 2, dilation=step) for step in (2, 4, 8, 1))
+            *(Conv2dNormActivation(width, width, dilation=step) for step in (2, 4, 8, 1))
         )
 
     def forward(self, features: Tensor) -> Tensor:
@@ -109,15 +114,18 @@ class _MaskHead(nn.Module):
 
 
 class _Heads(RoIHeads):
-    def __init__(self, width: int) -> None:
+    def __init__(self, inputs: int) -> None:
+        width = max(inputs, _NARROWEST_HEAD)
         box_head = nn.Sequential(
-            *(Conv2dNormActivation(width, width, stride=stride) for stride in (2, 1, 2)),
+            Conv2dNormActivation(inputs, width, stride=2),
+            Conv2dNormActivation(width, width),
+            Conv2dNormActivation(width, width, stride=2),
             nn.Flatten(),
             nn.Linear(width * (_BOX_CELLS // 4) ** 2, 4 * width),
             nn.ReLU(),
         )
         super().__init__(
-            MultiScaleRoIAlign(list(_LEVELS), _BOX_CELLS, sampling_ratio=2, canonical_scale=320),
+            MultiScaleRoIAlign(list(_LEVELS), _BOX_CELLS, sampling_ratio=1, canonical_scale=320),
             box_head,
             FastRCNNPredictor(4 * width, num_classes=2),
             fg_iou_thresh=0.55,
@@ -131,7 +139,7 @@ class _Heads(RoIHeads):
             detections_per_img=200,
             # However long a sweep is, it is thin, and only the finest features show where it runs.
             mask_roi_pool=MultiScaleRoIAlign([_LEVELS[0]], _MASK_CELLS, sampling_ratio=1),
-            mask_head=_MaskHead(width),
+            mask_head=_MaskHead(inputs, width // 2),
             mask_predictor=MaskRCNNPredictor(width // 2, width // 4, num_classes=2),
         )
         # torchvision scales this layer for hundreds of classes; with two, masks would start saturated.
@@ -180,6 +188,12 @@ class MaskRcnn(nn.Module):
     def above_body(self) -> nn.Module:
         return nn.ModuleList(child for child in self.children() if child is not self.body)
 
+    def freeze_statistics(self) -> None:
+        """Normalise as a search will. A small batch's own statistics depend on its brightest interference."""
+        for module in self.modules():
+            if isinstance(module, nn.BatchNorm2d):
+                module.eval()
+
     def forward(self, picture: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """From a standardised (row, column) picture: boxes (n, 4), scores (n,) and masks (n, 96, 96)."""
         features = self._features(picture[None])
@@ -192,6 +206,7 @@ class MaskRcnn(nn.Module):
         with torch.autocast(batch.pictures.device.type, torch.bfloat16, bfloat16):
             features = self._features(batch.pictures)
         features = {name: level.float() for name, level in features.items()}
+        self.proposals.train_on(batch.pictures.shape[2])
         proposals, losses = self._propose(batch.pictures, features, [{"boxes": b} for b in batch.boxes])
         lit = torch.stack([masks.sum(dim=0) for masks in batch.masks.split(list(map(len, batch.boxes)))])
         shares = functional.avg_pool2d(lit.clamp(max=1)[:, None], 4)

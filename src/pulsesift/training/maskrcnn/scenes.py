@@ -36,11 +36,11 @@ from pulsesift.training.scenes import lookalikes, restless_baseline
 ANNOTATIONS = "simulated.json"
 _CHANNELS = (64, 128, 256, 256, 256, 256, 256, 256, 256, 336, 336, 512)
 _INTERFERENCE = ("none", "light", "light", "heavy", "heavy", "heavy", "heavy", "storm")
-_BURSTS_PER_COLUMN = (0, 1e-3, 2e-3, 3e-3, 3e-3, 4e-3, 6e-3)
-_SNRS = ((7, 14), (9, 20), (9, 20), (12, 35), (12, 35), (20, 100), (40, 1500))
+_BURSTS_PER_COLUMN = (0, 2e-3, 4e-3, 4e-3, 6e-3, 6e-3, 6e-3, 8e-3)
+_SNRS = ((8, 16), (10, 22), (10, 22), (12, 35), (12, 35), (20, 100), (20, 100), (40, 1500))
 """As left in the picture, whose pixels are coarser than the data's."""
 _WIDTHS = (0.2, 40.0)
-_SHORTEST_SWEEP = 12.0
+_SHORTEST_SWEEP = 16.0
 """Both in columns."""
 
 
@@ -119,7 +119,7 @@ def _bursts(rng: np.random.Generator, grid: Grid) -> Iterator[Burst]:
     longest = 1.1 * SLOPES[1] * len(grid.rows.freqs_mhz)
     for _ in range(rng.poisson(grid.columns * pick(rng, _BURSTS_PER_COLUMN))):
         # A few outlast their scale, so that the network gives them whole and they can be left to the next.
-        reach = pick(rng, (0.6, 0.6, 0.6, 1, 1, 1, 1, 1.8)) * longest
+        reach = pick(rng, (0.6, 0.6, 0.8, 0.8, 0.8, 1, 1, 1.6)) * longest
         burst = random_burst(
             rng,
             observation,
@@ -133,7 +133,7 @@ def _bursts(rng: np.random.Generator, grid: Grid) -> Iterator[Burst]:
         own_sweep_s = sweep_s * (high - low) / (observation.top_mhz - observation.bottom_mhz)
         width_s = burst.width_s + burst.scattering_s
         # With no visible sweep, nothing tells a pulse from interference.
-        if own_sweep_s < max(width_s, _SHORTEST_SWEEP / 3 * column_s):
+        if own_sweep_s < max(width_s, _SHORTEST_SWEEP / 4 * column_s):
             continue
         snr = burst.snr / snr_kept(burst.dm, width_s, grid)
         burst = replace(burst, toa_s=burst.toa_s - 0.4 * sweep_s, snr=snr)

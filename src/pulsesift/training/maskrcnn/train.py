@@ -1,7 +1,8 @@
 """Train the `maskrcnn` detector from a seed, and export it."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,6 +47,17 @@ def rate_factor(step: int, steps: int) -> float:
     return (_FIRST_RATE + (1 - _FIRST_RATE) * warmed) * 0.1 ** sum(step >= at * steps for at in _DECAYS)
 
 
+@contextmanager
+def _within_memory() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise InputError(
+            "the GPU's memory is full; use fewer pictures, or lower --batch or --columns"
+        ) from error
+
+
+@_within_memory()
 def train(
     folder: Path,
     coco: CocoSet,
@@ -63,9 +75,8 @@ def train(
     folder.mkdir(parents=True, exist_ok=True)
     state = load_checkpoint(folder / CHECKPOINT, recipe)
     with thread_mapper(threads) as mapper:
-        torch.set_num_threads(1)
         crops = Crops(coco.pictures, recipe.columns, device, mapper, progress)
-    torch.set_num_threads(threads if device == "cpu" else 1)
+    torch.set_num_threads(threads)
     torch.manual_seed(recipe.seed)
     model = MaskRcnn(backbone, recipe.pretrained and not state)
     model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -83,6 +94,8 @@ def train(
         for step, batch in enumerate(crops.epoch(recipe.batch, rng), epoch * steps):
             for group, rate in zip(optimiser.param_groups, rates, strict=True):
                 group["lr"] = rate * rate_factor(step, recipe.epochs * steps)
+            if step >= _DECAYS[0] * recipe.epochs * steps:
+                model.freeze_statistics()
             losses = model.losses(batch, recipe.bfloat16)
             optimiser.zero_grad()
             torch.stack(list(losses.values())).sum().backward()
