@@ -25,7 +25,7 @@ from pulsesift.formats import Stream, open_file, write_filterbank, write_psrfits
 from pulsesift.formats.encoding import Encoding
 from pulsesift.observation import Block
 from pulsesift.signal.cuda import launch, memory, tiles, transform
-from pulsesift.signal.cuda.ring import ROW_PADDING
+from pulsesift.signal.cuda.ring import ROW_PADDING, open_rings
 from pulsesift.signal.cuda.upload import upload
 from pulsesift.signal.plan import plan_search
 from pulsesift.signal.scratch import Workspace
@@ -121,12 +121,15 @@ def test_a_stream_with_damage_gives_the_same_rings_strips_and_proposals(monkeypa
     monkeypatch.setattr(transform, "_ROW_BYTES", 2**16)
     monkeypatch.setattr(transform, "_FIRST_ROOM", 8)
     observation = Telescope.spanning("test", 20, 1500, 1000, 2e-3, nbits=32).observation(9000 * 2e-3)
-    bursts = [Burst(8, toa_s, snr, 4e-3) for toa_s, snr in ((1.0, 15), (4.6, 300), (12.0, 20), (17.9, 15))]
+    plan = replace(plan_search(observation, 3, 10, spare_cells_per_second=0), segment_samples=1024)
+    ring = open_rings(plan, 32, memory.Buffers())[0]
+    # Two lie where the finest ring wraps round: on the processor, and on the GPU.
+    arrivals = (500, 15), (ring.span - 3, 300), (ring.capacity - 3, 20), (8950, 15)
+    bursts = [Burst(8, sample * 2e-3, snr, 4e-3) for sample, snr in arrivals]
     samples = Simulation(observation, bursts).read(0, observation.nsamples).intensity()
     samples[1200:1230], samples[1500:1505], samples[3100:3130] = 0, samples[1499], np.nan
     samples[3500:3540, :16], samples[4400, 7] = 0, 1e20
     samples[5296:5472, :12] += 3 * samples[:1000, 3].std()
-    plan = replace(plan_search(observation, 3, 10, spare_cells_per_second=0), segment_samples=1024)
 
     proposals = assert_alike(ArraySource(observation, samples), plan, Workspace())
 
