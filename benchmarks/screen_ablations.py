@@ -21,16 +21,16 @@ from pulsesift.pulsars.decide import HEADS, THRESHOLD, decide, discriminate
 from pulsesift.pulsars.metrics import Tally, average_precision, retrieval
 from pulsesift.pulsars.model import Model
 from pulsesift.simulate.folds import random_labelled
-from pulsesift.training.screen.design import PRESETS
+from pulsesift.training.screen.design import PLAIN_SOFTMAX, PRESETS, Design
 
-COMPACT, SCHEDULE = PRESETS["compact"]
+_, SCHEDULE = PRESETS["compact"]
 VARIANTS = {
-    "compact": {},
+    "base": {},
     "mosaic": {"is_mosaic": True},
     "patch-4": {"patch": 4},
     "stb": {"optional_layer": "stb"},
     "no-optional-layer": {"optional_layer": "none"},
-    "softmax-loss": {"margin": 0.0, "centre_weight": 0.0, "cosine_weight": 0.0},
+    "softmax-loss": PLAIN_SOFTMAX,
     "margin-loss": {"centre_weight": 0.0, "cosine_weight": 0.0},
     "margin-multiple-2": {"margin_multiple": 2},
     "second-seed": {},
@@ -45,7 +45,7 @@ def train_variant(name, out, schedule, device, examples, held_out):
     from pulsesift.training.screen.network import CFHAPNet
     from pulsesift.training.screen.train import save, view_accuracies
 
-    recipe = Recipe(int(name == "second-seed"), replace(COMPACT, **VARIANTS[name]), schedule)
+    recipe = Recipe(int(name == "second-seed"), Design(**VARIANTS[name]), schedule)
     torch.set_num_threads(1)
     torch.manual_seed(recipe.seed)
     model = CFHAPNet(recipe.design).to(device)
@@ -125,13 +125,13 @@ def table(out, half):
             [
                 verdict
                 for start in range(0, len(inputs), 8)
-                for verdict in model.judge(inputs[start : start + 8])
+                for verdict in model.judge([c.inputs for c in inputs[start : start + 8]])
             ]
             for inputs, _ in sets
         ]
         scores = [np.array([verdict.score for verdict in each]) for each in verdicts]
         rows.append(row(name, sets, scores, np.array([verdict.features for verdict in verdicts[0]])))
-        if name == "compact":
+        if name == "base":
             decided = [
                 decisions(np.array([v.heads for v in each]), model.about["accuracies"]) for each in verdicts
             ]

@@ -22,7 +22,7 @@ LAYERS = (
     "signal",
     "formats",
 )
-FOUNDATION = ("network", "fold", "observation", "dispersion", "kernel", "progress", "errors")
+FOUNDATION = ("network", "fold", "observation", "dispersion", "kernel", "progress", "home", "errors")
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.rglob("*.py")), ids=lambda path: str(path.relative_to(ROOT)))

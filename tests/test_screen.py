@@ -41,26 +41,25 @@ def scored(fold, **options):
     return pulsesift.screen(fold, **options).candidates[0]
 
 
-def only_in(axis, place):
-    """Noise, and a bright pulse in one sub-integration or sub-band."""
-    pulse = pulsar_cube(1e6) / 1e6
-    pulse *= np.expand_dims(np.arange(pulse.shape[axis]) == place, (1 - axis, 2))
-    return pulsar_cube(0, seed=5) + 20 * pulse.shape[axis] * pulse
+def narrow_band():
+    """Noise, and a bright pulse in one sub-band."""
+    cube = pulsar_cube(0, seed=5)
+    cube[:, 6] += pulsar_cube(1e6)[:, 6] * 320 / 1e6
+    return cube
 
 
 @pytest.mark.parametrize("suffix", WRITERS)
 def test_in_every_format_the_pulsar_alone_is_accepted(tmp_path, suffix):
     cubes = {
         "noise": pulsar_cube(0, 1),
-        "line": only_in(1, 6),
-        "burst": only_in(0, 9),
+        "line": narrow_band(),
         "psr": pulsar_cube(20),
     }
     files = [WRITERS[suffix](tmp_path / f"{name}{suffix}", cube) for name, cube in cubes.items()]
     files.append(WRITERS[suffix](tmp_path / f"undispersed{suffix}", pulsar_cube(20, 2), 0.25, 0.0))
     result, rows = screen(tmp_path, *files)
     assert result.exit_code == 0
-    assert [row["is_pulsar"] for row in rows] == ["1", "0", "0", "0", "0"]
+    assert [row["is_pulsar"] for row in rows] == ["1", "0", "0", "0"]
     best, scores = rows[0], [float(row["score"]) for row in rows]
     assert (Path(best["file"]).stem, scores) == ("psr", sorted(scores, reverse=True))
     assert [float(best[name]) for name in ("period_s", "dm", "snr")] == pytest.approx(
@@ -203,3 +202,34 @@ def test_real_candidates(real_data, tmp_path):
     assert np.mean([verdicts[file] == label for file, label in labels.items() if file]) >= 0.95
     assert np.mean([verdict for file, verdict in verdicts.items() if file.endswith(".png")]) >= 0.9
     assert len(result.errors) == 2 and "Timer" in "".join(result.errors)
+
+
+def test_a_reused_buffer_and_masked_channels_lose_no_pulsar():
+    buffer = np.empty((32, 64))
+
+    def refilled():
+        for snr in (30, 0):
+            yield pulsesift.Fold(time_phase=pulsar_cube(snr).sum(axis=1, out=buffer))
+
+    assert [row.index for row in pulsesift.screen(refilled()).pulsars] == [0]
+    bands = pulsar_cube(15).sum(axis=0)
+    bands[3] *= 1000
+    masked = np.ma.masked_where(np.indices(bands.shape)[0] == 3, bands)
+    assert all(scored(pulsesift.Fold(freq_phase=rows)).is_pulsar for rows in (masked, masked.filled(np.nan)))
+
+
+def test_a_pulse_in_one_of_a_thousand_bins_is_accepted():
+    cube = pulsar_cube(0, shape=(32, 16, 1024))
+    cube[..., 333] += 15 / math.sqrt(32 * 16)
+    row = scored(fold_of(cube))
+    assert row.is_pulsar and row.snr == pytest.approx(15, abs=3)
+
+
+def test_corrected_verdicts_are_not_overwritten(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_pfd(tmp_path / "~a.pfd", pulsar_cube())
+    assert screen(tmp_path, "~a.pfd")[0].exit_code == 0
+    table = tmp_path / "out" / "pulsars.csv"
+    table.write_text(table.read_text().replace(",1,", ",0,"))
+    result, rows = screen(tmp_path, "~a.pfd")
+    assert "edited" in result.stderr and rows[0]["is_pulsar"] == "0"

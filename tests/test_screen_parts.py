@@ -126,7 +126,13 @@ def test_doubtful_labels_are_refused(tmp_path, text, cause):
 
 
 def test_the_nearest_telling_folder_gives_the_label(tmp_path):
-    names = ["pulsars/0/a.pfd", "Non_Pulsars/b.pfd", "pulsars/RFI/c.pfd", "1/d.pfd", "unsure/e.pfd"]
+    names = [
+        "pulsars/0/a.pfd",
+        "Non_Pulsars/b.pfd",
+        "pulsars/RFI_cands/c.pfd",
+        "1/d.pfd",
+        "pulsars/unsure/e.pfd",
+    ]
     for name in names:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()

@@ -25,7 +25,7 @@ def test_the_shipped_file_holds_the_whole_compact_network():
     heads, _ = model(*(torch.tensor(np.stack([c.inputs[name] for c in candidates])) for name in SHAPES))
     assert model.design == PRESETS["compact"][0]
     assert heads.detach().numpy() == pytest.approx(
-        np.array([v.heads for v in Model.load().judge(candidates)]), abs=1e-4
+        np.array([v.heads for v in Model.load().judge([c.inputs for c in candidates])]), abs=1e-4
     )
 
 

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 
 from pulsesift.bursts.device import require_device
 from pulsesift.bursts.settings import Settings
 from pulsesift.errors import InputError
 from pulsesift.fold import Fold
+from pulsesift.home import home_path
 from pulsesift.progress import Progress, silent
 from pulsesift.pulsars.model import Model
 from pulsesift.results.output import prepare_folder, write_results
@@ -77,16 +77,16 @@ def search(
         dm_max=dm_max,
         snr_min=snr_min,
         zap_mhz=_ranges(zap),
-        model=Settings.model if model is None else Path(model).expanduser(),
+        model=Settings.model if model is None else home_path(model),
         max_plots=max_plots if plots and out is not None else 0,
         device=device,
         detector=detector,
     )
     require_device(device)
-    paths = [Path(path).expanduser() for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    paths = [home_path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     if not paths:
         raise InputError("no files to search")
-    folder = None if out is None else Path(out).expanduser()
+    folder = None if out is None else home_path(out)
     if folder:
         prepare_folder(folder)
     with as_onnx(settings.model, detector) as network:
@@ -137,11 +137,9 @@ def screen(
     InputError
         If a setting is impossible; or, once all other candidates are screened and written, if any failed.
     """
-    network = Model.load(None if model is None else Path(model).expanduser(), decision)
+    network = Model.load(None if model is None else home_path(model), decision)
     given = [candidates] if isinstance(candidates, str | os.PathLike | Fold) else candidates
-    result = screen_all(
-        given, None if out is None else Path(out).expanduser(), plots, network, threads, progress
-    )
+    result = screen_all(given, None if out is None else home_path(out), plots, network, threads, progress)
     if result.errors and not keep_going:
         raise InputError("\n".join(result.errors))
     return result

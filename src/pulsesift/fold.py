@@ -18,7 +18,8 @@ _DIMENSIONS = {"profile": 1, "dm_curve": 1, "time_phase": 2, "freq_phase": 2, "d
 class Fold:
     """Up to four views of one candidate, aligned to its best period and DM. Any of them may be missing.
 
-    Each spans one turn, with more power upwards, at any scale and offset. A constant row counts as zapped.
+    Each spans one turn, with more power upwards, at any scale and offset. A constant row counts as zapped,
+    as do the masked and NaN cells of an image.
     """
 
     profile: NDArray[np.floating] | None = None
@@ -41,7 +42,8 @@ class Fold:
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, _numbers(name, getattr(self, name), dimensions))
         for name in ("period_s", "dm"):
-            if np.ndim(value := getattr(self, name)) or np.asarray(value).dtype.kind not in "iuf":
+            value = math.nan if getattr(self, name) is None else getattr(self, name)
+            if np.ndim(value) or np.asarray(value).dtype.kind not in "iuf":
                 raise InputError(f"{name} must be one number")
             object.__setattr__(self, name, float(value))
         if self.period_s <= 0 or math.isinf(self.period_s) or math.isinf(self.dm):
@@ -55,17 +57,21 @@ class Fold:
             values, view = getattr(self, axis), getattr(self, name)
             if values is not None and (view is None or len(values) != len(view)):
                 raise InputError(f"{axis} must be as long as {name}")
-        if self.freqs_mhz is not None and self.freqs_mhz.min() <= 0:
-            raise InputError("freqs_mhz must be above zero")
+        if self.freqs_mhz is not None and not 5 <= self.freqs_mhz.min() <= self.freqs_mhz.max() <= 1e6:
+            raise InputError("freqs_mhz must be in MHz, from 5 to a million")
 
 
 def _numbers(name: str, values: object, dimensions: int) -> NDArray[np.float64]:
+    """A copy, since the caller may reuse its buffer."""
     try:
-        array = np.ascontiguousarray(values, np.float64)
+        array = np.ma.array(values, np.float64, copy=True, order="C").filled(np.nan).view(np.ndarray)
     except (TypeError, ValueError):
         raise InputError(f"{name} is not an array of numbers") from None
     if array.ndim != dimensions or not array.size:
         raise InputError(f"{name} must have {dimensions} dimensions and some values, not shape {array.shape}")
-    if not np.isfinite(array).all():
+    if (is_known := np.isfinite(array)).all():
+        return array
+    if dimensions == 1 or not is_known.any():
         raise InputError(f"{name} holds values that are not finite")
-    return array
+    means = np.where(is_known, array, 0).sum(axis=1) / np.maximum(is_known.sum(axis=1), 1)
+    return np.where(is_known, array, means[:, None])

@@ -7,11 +7,12 @@ from typing import Annotated
 import typer
 
 from pulsesift.errors import InputError
+from pulsesift.home import home_path
 
 
 def home_expanded(path: Path) -> Path:
     """A shell leaves the tilde alone in `--out=~/results`."""
-    return path.expanduser()
+    return home_path(path)
 
 
 Paths = Annotated[

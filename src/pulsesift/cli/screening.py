@@ -126,6 +126,11 @@ def train_screen(
     with progress_display() as progress:
         check_files(labelled, threads, errors, progress)
     report(errors=errors)
+    if labelled:
+        pulsars = sum(entry.is_pulsar for entry in labelled)
+        typer.echo(
+            f"Training on {counted(pulsars, 'pulsar')} and {counted(len(labelled) - pulsars, 'other')}"
+        )
     start, schedule = PRESETS[preset] if preset else (model or SHIPPED, fine_tuning(len(labelled)))
     chosen = {"examples": examples, "epochs": epochs, "batch": batch, "bfloat16": bfloat16}
     schedule = replace(schedule, **{name: value for name, value in chosen.items() if value})  # type: ignore[arg-type]

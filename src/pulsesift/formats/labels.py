@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pulsesift.errors import InputError
+from pulsesift.home import home_path
 
 _WORDS = {
     True: r"1|true|y(es)?|pos(itive)?|(known|new)?(pulsar|psr)|harmonic",
@@ -28,8 +29,8 @@ class Labelled:
 
 
 def meaning_of(word: str) -> bool | None:
-    """Whether a label or a folder's name says pulsar; None if it says neither."""
-    plain = _plain(re.sub(r"(?<=\d)[.,]0+\s*$", "", word))
+    """Whether a label says pulsar; None if it says neither."""
+    plain = _plain(re.sub(r"(?<=\d)([.,]0+)?([eE]\+?0+)?\s*$", "", word))
     return next((means for means, words in _WORDS.items() if re.fullmatch(f"({words})s?", plain)), None)
 
 
@@ -55,7 +56,7 @@ def read_labels(path: Path, errors: list[InputError]) -> Iterator[Labelled]:
             elif is_pulsar is None:
                 errors.append(InputError(f"{where}: the label {label!r} is not pulsar, non-pulsar, 1 or 0"))
             else:
-                places = (path.parent / Path(name).expanduser(), Path(name))
+                places = (path.parent / home_path(name), Path(name))
                 file = next(filter(os.path.lexists, places), places[0])
                 yield Labelled(file, is_pulsar, row.get("survey", ""))
     except OSError as error:

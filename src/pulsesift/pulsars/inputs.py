@@ -28,7 +28,7 @@ SHAPES = {
     "facts": (FACTS,),
 }
 """The network's inputs, less the batch axis. A missing view is all zero, as is its place in `present`."""
-_FINE_BINS = (64, 128, 256)
+_FINE_BINS = (64, 128, 256, 512, 1024, 2048)
 """Boxcars are tried at the first of these that holds a view's own bins."""
 _DM_TRIALS, _DM_REACH_TURNS = 385, 3.0
 _ROUND_THE_PEAK = np.sinh(np.linspace(-4.5, 4.5, BINS + 1)[:-1]) / math.sinh(4.5)
@@ -48,6 +48,9 @@ def prepare(fold: Fold) -> Prepared:
     inputs = {name: np.zeros(shape, np.float32) for name, shape in SHAPES.items()}
     views = {name: levelled(getattr(fold, name)) for name in VIEWS if getattr(fold, name) is not None}
     views = {name: rows for name, rows in views.items() if rows.any()}
+    if "time_phase" in views and len(views.get("freq_phase", ())) == 1:
+        # One sub-band is a time series.
+        del views["freq_phase"]
     folds = {name: _fine(views[name]) for name in ("time_phase", "freq_phase", "profile") if name in views}
     if not folds:
         raise InputError("the fold is empty: every row is constant")

@@ -1,7 +1,7 @@
 """Run a trained CFHAPNet."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pulsesift.errors import InputError
 from pulsesift.network import open_network
 from pulsesift.pulsars.decide import DECISIONS, decide, where_present
-from pulsesift.pulsars.inputs import SHAPES, Prepared
+from pulsesift.pulsars.inputs import SHAPES
 
 SHIPPED = Path(__file__).with_name("weights") / "screen.onnx"
 OUTPUTS = ("heads", "features")
@@ -48,10 +48,11 @@ class Model:
         about = json.loads(metadata)
         return cls(session, about, decision or about["design"]["decision"])
 
-    def judge(self, candidates: Sequence[Prepared]) -> list[Verdict]:
+    def judge(self, candidates: Sequence[Mapping[str, NDArray[np.float32]]]) -> list[Verdict]:
+        """Each candidate is the `inputs` that `prepare` gave."""
         if not candidates:
             return []
-        inputs = {name: np.stack([candidate.inputs[name] for candidate in candidates]) for name in SHAPES}
+        inputs = {name: np.stack([candidate[name] for candidate in candidates]) for name in SHAPES}
         heads, features = self.session.run(OUTPUTS, inputs)
         if not np.isfinite(heads).all():
             raise InputError("the model gives scores that are not numbers; train it again")

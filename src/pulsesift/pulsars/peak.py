@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from pulsesift.kernel import kernel
 
-_WIDTHS = np.array([1, 2, 3, 4, 6, 8, 11, 16, 22, 32, 45, 64, 90, 128])
+_WIDTHS = np.array([1, 2, 3, 4, 6, 8, 11, 16, 22, 32, 45, 64, 90, 128, 181, 256, 362, 512, 724, 1024])
 _MAD_TO_SIGMA = 1.4826
 _FEWEST_ROWS, _FEWEST_TO_HALVE = 4, 32
 _SHARED_AGREEMENT = 0.57

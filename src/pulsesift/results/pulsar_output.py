@@ -1,11 +1,13 @@
 """The output of screening: `pulsars.csv`, and a plot of each accepted candidate."""
 
+import csv
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from pulsesift.errors import InputError
 from pulsesift.fold import Fold
 from pulsesift.progress import Progress
-from pulsesift.pulsars.decide import HEADS
+from pulsesift.pulsars.decide import HEADS, THRESHOLD
 from pulsesift.results.folder import (
     PLOTS,
     PULSAR_PREFIX,
@@ -33,6 +35,19 @@ _HEADER = ["file", *_FORMATS, "plot"]
 
 def prepare_pulsar_folder(out: Path) -> None:
     claim_folder(out, {PULSARS: ",".join(_HEADER).encode() + rb"\r?\n"}, [PLOTS])
+    if (out / PULSARS).exists() and _has_corrections(out / PULSARS):
+        raise InputError(f"{out / PULSARS}: has been edited; move it or choose another folder")
+
+
+def _has_corrections(table: Path) -> bool:
+    """Whether a verdict disagrees with its score, as when a user has turned the table into labels."""
+    with table.open(encoding="utf-8", errors="replace", newline="") as file:
+        try:
+            return any(
+                row["is_pulsar"] != str(int(float(row["score"]) >= THRESHOLD)) for row in csv.DictReader(file)
+            )
+        except (TypeError, ValueError, csv.Error):
+            return True
 
 
 def write_pulsars(

@@ -1,5 +1,6 @@
 """The report of `evaluate screen`."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from pulsesift.results.folder import claim_folder, writing_into
 from pulsesift.results.pulsar_output import SCORE_FORMAT
 from pulsesift.results.ranking import Screened
 from pulsesift.results.sheet import ACCENT, BLUE, MUTED, house_style
+from pulsesift.results.stamp import stamp_for
 from pulsesift.results.tables import FORMULA_OPENINGS, as_number, as_text, write_csv
 
 METRICS, SCORES, PLOT = "metrics.csv", "scores.csv", "precision_recall.png"
@@ -21,7 +23,8 @@ _SCORES_HEADER = "file,survey,label,score,is_pulsar"
 
 
 def prepare_evaluation_folder(out: Path) -> None:
-    claim_folder(out, {METRICS: _METRICS_HEADER.encode(), SCORES: _SCORES_HEADER.encode()}, [])
+    tables = {METRICS: _METRICS_HEADER.encode(), SCORES: _SCORES_HEADER.encode()}
+    claim_folder(out, {**tables, PLOT: b"(?s).*" + re.escape(stamp_for(out / PLOT))}, [])
 
 
 def write_evaluation(
@@ -79,4 +82,4 @@ def _plot(path: Path, scores: NDArray, snrs: NDArray, labels: NDArray[np.bool_])
             tally = Tally.of(scores, labels)
             axes.plot(tally.recall, tally.precision, "o", color=ACCENT, label=f"Accepted, F1 {tally.f1:.3f}")
             axes.legend(loc="lower left")
-        figure.savefig(path)
+        figure.savefig(path, metadata={"Software": stamp_for(path).decode()})

@@ -1,6 +1,7 @@
 """Labelled candidates, from tables and from folders named for their class."""
 
 import os
+import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -10,6 +11,16 @@ from pulsesift.progress import Progress
 from pulsesift.survey.paths import files_under, identity
 from pulsesift.survey.screen import CANDIDATES, prepared
 from pulsesift.survey.search import thread_mapper
+
+_TELLING_PARTS = [
+    rf"(?<![a-z])({words})s?(?![a-z])"
+    for words in (
+        "un(known|sure|labell?ed|sorted)|maybe|ambiguous",
+        "no[nt][ _-]?(pulsar|psr)|rfi|noise|interference|negative|false",
+        "pulsar(?![ _-]?(cand|search|survey))|positive",
+    )
+]
+"""In order of precedence. The first are no labels, and stop a folder further up from giving one."""
 
 
 def find_labelled(paths: Iterable[Path], errors: list[InputError]) -> list[Labelled]:
@@ -59,10 +70,17 @@ def _in_folders(root: Path, errors: list[InputError]) -> Iterator[Labelled]:
     for file in files_under(root, CANDIDATES, errors):
         names = (*reversed(file.parent.relative_to(top).parts), top.absolute().name)
         # Folders named 0 and 1 may be classes, or beams inside a class.
-        meanings = (meaning_of(name) for name in sorted(names, key=str.isdigit))
-        if (is_pulsar := next((means for means in meanings if means is not None), None)) is None:
+        telling = next(filter(None, map(_telling_words, sorted(names, key=str.isdigit))), "")
+        if (is_pulsar := meaning_of(telling)) is None:
             unlabelled[file.parent] = None
         else:
             yield Labelled(file, is_pulsar)
     advice = "put its candidates in folders named pulsars and non-pulsars, or list them in a table"
     errors += (InputError(f"{folder}: the name gives no label; {advice}") for folder in unlabelled)
+
+
+def _telling_words(name: str) -> str:
+    """The folder's whole name if that is a label, or else the part of it that speaks of a class."""
+    if meaning_of(name) is not None:
+        return name
+    return next((match[0] for words in _TELLING_PARTS if (match := re.search(words, name.lower()))), "")

@@ -12,6 +12,7 @@ from pathlib import Path
 from pulsesift.errors import InputError
 from pulsesift.fold import Fold
 from pulsesift.formats.folded import SUFFIXES, is_plot_of_another, read_fold
+from pulsesift.home import home_path
 from pulsesift.progress import Progress
 from pulsesift.pulsars.inputs import Prepared, prepare
 from pulsesift.pulsars.model import Model, Verdict
@@ -118,20 +119,23 @@ def prepared(source: Source, index: int = 0) -> Prepared:
 
 def _judge_batch(model: Model, batch: list[tuple[int, Source]]) -> list[Judged | InputError]:
     outcomes: list[Judged | InputError] = []
-    usable = []
+    inputs, known = [], []
     for index, source in batch:
         try:
-            usable.append((index, source, prepared(source, index)))
+            candidate = prepared(source, index)
         except InputError as error:
             # A fresh error holds no traceback, and with it none of the file's arrays.
             outcomes.append(InputError(str(error)))
-    for (index, source, candidate), verdict in zip(usable, model.judge([u[2] for u in usable]), strict=True):
+            continue
+        inputs.append(candidate.inputs)
+        known.append((source, (index, candidate.fold.period_s, candidate.fold.dm, candidate.snr)))
+    for (source, facts), verdict in zip(known, model.judge(inputs), strict=True):
         # Rounded as in the table, where it must agree with `is_pulsar`.
         score = float(format(verdict.score, SCORE_FORMAT))
-        facts = candidate.fold.period_s, candidate.fold.dm, candidate.snr, score, *verdict.heads[:-1].tolist()
-        outcomes.append(
-            Judged(source, Screened(source if isinstance(source, Path) else None, index, *facts), verdict)
+        row = Screened(
+            source if isinstance(source, Path) else None, *facts, score, *verdict.heads[:-1].tolist()
         )
+        outcomes.append(Judged(source, row, verdict))
     return outcomes
 
 
@@ -140,7 +144,7 @@ def _sources(given: Iterable[object], errors: list[InputError]) -> Iterator[Sour
         if isinstance(source, Fold):
             yield source
         elif isinstance(source, str | os.PathLike):
-            yield from files_under(Path(source).expanduser(), CANDIDATES, errors)
+            yield from files_under(home_path(source), CANDIDATES, errors)
         else:
             raise InputError(f"a candidate is a path or a pulsesift.Fold, not {type(source).__name__}")
 

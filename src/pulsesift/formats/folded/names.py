@@ -2,7 +2,8 @@
 
 from collections.abc import Container
 
-_DATA_SUFFIXES = (".pfd", ".phcx", ".phcx.gz", ".ar", ".rf", ".fits", ".npz")
+_ARCHIVE_SUFFIXES = (".ar", ".rf", ".fits", ".zap", ".pazi", ".calib", ".fp", ".tp", ".ftp")
+_DATA_SUFFIXES = (".pfd", ".phcx", ".phcx.gz", *_ARCHIVE_SUFFIXES, ".npz")
 SUFFIXES = (*_DATA_SUFFIXES, ".png")
 """For `name.lower().endswith(SUFFIXES)`."""
 

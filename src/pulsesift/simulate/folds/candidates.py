@@ -32,7 +32,7 @@ KINDS = {
 }
 """With their shares of the training examples."""
 _FAINTEST_SNR = 7.5
-_LEAST_DM_SIGMAS = 3
+_LEAST_DM_SIGMAS, _LEAST_SWEEP_WIDTHS = 3, 0.12
 """A pulsar whose DM cannot be told from zero is not called one."""
 _STEPS = np.sinh(np.linspace(-3, 3, 15)) / math.sinh(3)
 _SLOPES, _BENDS = (grid.ravel() for grid in np.meshgrid(_STEPS, _STEPS[1::2]))
@@ -52,9 +52,10 @@ def random_candidate(rng: Generator, kind: str, snr: float | None = None) -> Fol
     if kind == "pulsar":
         snr = snr or _random_snr(rng)
         pulsar = random_pulsar(rng, frame, snr)
-        if frame.dm * frame.turns_per_dm.max() * snr < 2 * _LEAST_DM_SIGMAS * pulsar.width_turns:
+        if frame.sweep_turns < pulsar.width_turns * max(2 * _LEAST_DM_SIGMAS / snr, _LEAST_SWEEP_WIDTHS):
             return random_candidate(rng, kind, snr)
-        signals, reach_turns = [pulsar.signal, *_on_top(rng, frame, pulsar)], pulsar.width_turns
+        signals = [pulsar.signal, *_on_top(rng, frame, pulsar)]
+        reach_turns = min(pulsar.width_turns, 0.4 * frame.sweep_turns)
     elif kind == "noise":
         profile = noise.lucky_profile(rng, frame)
         signals = _background(rng, frame, log_uniform(rng, 2, 12), 3) if rng.random() < 0.35 else []

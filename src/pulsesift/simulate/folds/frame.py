@@ -45,6 +45,10 @@ class Frame:
     def turns_per_dm(self) -> Real:
         return turns_per_dm(self.freqs_mhz, self.period_s)
 
+    @property
+    def sweep_turns(self) -> float:
+        return float(self.dm * self.turns_per_dm.max())
+
     @cached_property
     def times(self) -> Real:
         """(sub-integration,), from -1 to 1."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
@@ -13,6 +14,7 @@ from pulsesift.simulate.folds.frame import (
     complex_noise,
     smooth_noise,
 )
+from pulsesift.simulate.folds.pulsar import random_pulsar
 from pulsesift.simulate.randomness import log_uniform, pick
 
 _MOST_IMBALANCE = 25
@@ -30,6 +32,10 @@ def mains(rng: Generator, frame: Frame, cycles: int = 1) -> list[Signal]:
 
 def zero_dm(rng: Generator, frame: Frame) -> list[Signal]:
     """Radar or a digital clock: it may be as steady and sharp as a pulsar, but it is not dispersed."""
+    if rng.random() < 0.3:
+        sweep = frame.dm * frame.turns_per_dm
+        undispersed = random_pulsar(rng, replace(frame, dm=0), 20).signal
+        return [undispersed.times(1, frame.delayed(-sweep) * frame.smeared(np.gradient(sweep)))]
     cycles = pick(rng, (1, 1, 1, 1, 1, 2, 3, int(rng.integers(2, 30))))
     in_time = _periodic(rng, frame, cycles, is_smooth=rng.random() < 0.5, is_steady=rng.random() < 0.5)
     return [Signal(in_time, _broad(rng, frame))]

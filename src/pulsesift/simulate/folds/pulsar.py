@@ -41,7 +41,7 @@ def random_pulsar(rng: Generator, frame: Frame, snr: float) -> Pulsar:
     in_frequency = _filtered(rng, frame, in_frequency, width_turns)
     if rng.random() < 0.3:
         # A fold that was not refined, or a DM that a neighbouring harmonic gave.
-        error = rng.normal(0, 0.7 * width_turns)
+        error = np.clip(rng.normal(0, 0.7 * width_turns), -0.3 * frame.sweep_turns, 0.3 * frame.sweep_turns)
         in_frequency = in_frequency * frame.delayed(error * frame.turns_per_dm / frame.turns_per_dm.max())
     track = _track(rng, frame, width_turns, snr)
     in_time = frame.delayed(track) * _light_curve(rng, frame, snr)[:, None].astype(np.float32)

@@ -1,11 +1,12 @@
 """The choices that make one CFHAPNet differ from another, and the two presets."""
 
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
 class Design:
-    """The defaults are the `compact` preset."""
+    """The defaults are the paper's model at the size of the data."""
 
     side: int = 0
     """Every view is drawn as a square picture of this many pixels. At 0 each keeps its own size."""
@@ -41,8 +42,13 @@ class Schedule:
     bfloat16: bool = False
 
 
+PLAIN_SOFTMAX: dict[str, Any] = {"margin": 0.0, "centre_weight": 0.0, "cosine_weight": 0.0}
+"""In the ablations this loss measures a little better than the paper's."""
 PRESETS = {
-    "compact": (Design(), Schedule(400_000, 3, 128, 2.5e-3, weight_decay=0.05, is_annealed=True)),
+    "compact": (
+        Design(**PLAIN_SOFTMAX),
+        Schedule(250_000, 3, 128, 2.5e-3, weight_decay=0.05, is_annealed=True),
+    ),
     "paper": (
         Design(
             side=224,

@@ -3,7 +3,6 @@
 import multiprocessing
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -74,7 +73,5 @@ def _shard(seed: Sequence[int], start: int, sources: list[tuple[Path, bool] | No
 def _varied(rng: Generator, path: Path, is_pulsar: bool) -> tuple[Fold, bool]:
     fold = read_fold(path)
     if not is_pulsar and rng.random() < _INJECTED_SHARE and (injected := inject_pulsar(rng, fold)):
-        fold, is_pulsar = injected, True
-    if fold.time_phase is not None:
-        fold = replace(fold, time_phase=fold.time_phase[:: pick(rng, (1, -1))])
+        return injected, True
     return fold, is_pulsar

@@ -12,6 +12,7 @@ import onnx
 import torch
 from numpy.typing import NDArray
 
+from pulsesift.errors import InputError
 from pulsesift.fold import VIEWS
 from pulsesift.formats.labels import Labelled
 from pulsesift.progress import Progress
@@ -54,7 +55,8 @@ def train(
     folder.mkdir(parents=True, exist_ok=True)
     checkpoint = folder / "screen.pt"
     # Another run's checkpoint is refused before the long wait for examples.
-    load_checkpoint(checkpoint, recipe)
+    if not load_checkpoint(checkpoint, recipe) and (folder / MODEL_NAME).exists():
+        raise InputError(f"{folder / MODEL_NAME}: would be replaced; move it or choose another folder")
     real = [e.file for e in labelled if not e.is_pulsar], [e.file for e in labelled if e.is_pulsar]
     share = min(max(len(labelled) / schedule.examples, _LEAST_REAL_SHARE), _MOST_REAL_SHARE)
     share = _MOST_REAL_SHARE if isinstance(start, Path) else share
