@@ -92,8 +92,8 @@ def main():
     parts = {part.__name__: part for part in (recall, times)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")
-    parser.add_argument("--bright-files", type=int, default=50, help="each has six bursts")
-    parser.add_argument("--faint-files", type=int, default=15)
+    parser.add_argument("--bright-files", type=int, default=40, help="each has six bursts")
+    parser.add_argument("--faint-files", type=int, default=10)
     parser.add_argument("--seed", type=int, default=5150)
     parser.add_argument("--threads", type=int, default=peers.THREADS)
     parser.add_argument("--plots", type=Path, help="folder for detectors.png")

@@ -13,7 +13,7 @@ from pulsesift.observation import Observation
 SHIPPED_MODEL = Path(__file__).with_name("weights") / "sweep.onnx"
 DETECTORS = ("sweep", "maskrcnn")
 LOWEST_SNR_MIN = 6.0
-MASKRCNN_MIN_SCORE = 0.3
+MASKRCNN_MIN_SCORE = 0.4
 
 
 @dataclass(frozen=True)

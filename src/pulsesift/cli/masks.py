@@ -101,7 +101,7 @@ def evaluate_masks(
     images: Images = None,
     model: options.Model = None,
     min_score: Annotated[
-        float, typer.Option(min=0.1, max=1, help="Lowest score that counts for recall and FPPI.")
+        float, typer.Option(min=0.2, max=1, help="Lowest score that counts for recall and FPPI.")
     ] = MASKRCNN_MIN_SCORE,
     threads: options.Threads = None,
 ) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from pulsesift.bursts.maskrcnn.picture import ROWS, Picture
 
 WINDOW_COLUMNS = 4096
-SLOPES = (0.4, 2.5)
+SLOPES = (0.7, 2.5)
 """A scale answers for sweeps of this many of its columns a row, and the outermost for all beyond them too."""
 EDGE_COLUMNS = 16
 _OVERLAP = round(SLOPES[1] * ROWS) + 4 * EDGE_COLUMNS

@@ -133,7 +133,7 @@ class _Heads(RoIHeads):
             batch_size_per_image=0,
             positive_fraction=0.4,
             bbox_reg_weights=None,
-            score_thresh=0.1,
+            score_thresh=0.2,
             # Neighbouring sweeps share most of their boxes, so masks settle which detections are repeats.
             nms_thresh=0.75,
             detections_per_img=200,
