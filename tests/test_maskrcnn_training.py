@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from searching import run, search_source, standard
 
+from pulsesift.bursts.maskrcnn import detect
 from pulsesift.network import open_network
 from pulsesift.progress import silent
 from pulsesift.simulate import Burst
@@ -69,12 +70,16 @@ def test_the_export_answers_as_the_network_does_at_another_size(trained):
     assert exported[:5] == pytest.approx(scores[:5].numpy(), abs=2e-3)
 
 
-def test_search_takes_a_checkpoint_as_its_model(trained, tmp_path):
+def test_search_takes_a_checkpoint_as_its_model(trained, tmp_path, monkeypatch):
+    used = set()
+    monkeypatch.setattr(
+        detect, "open_network", lambda path: used.add(path.read_bytes()) or open_network(path)
+    )
     options = ("--detector", "maskrcnn", "--model", trained[0] / "maskrcnn.pt", "--dm-max", 100)
     out = search_source(tmp_path, standard([], nsamples=1024), *options).out
     summary = json.loads((out / "search.json").read_text())
     assert summary["settings"]["model"]["name"] == "maskrcnn.pt"
-    assert summary["rejected"] > 0  # The shipped network sees nothing in this noise.
+    assert used == {(trained[0] / "maskrcnn.onnx").read_bytes()}
 
 
 class _Trap:
