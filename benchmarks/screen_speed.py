@@ -48,13 +48,13 @@ def main(large, small, plot, scratch):
     tables.header("Files", "Run", "Seconds", "A second", "Peak MB")
     for file, count, name, options in (
         (large, 1, "no plots", ["--no-plots"]),
-        (large, 5000, "no plots", ["--no-plots"]),
-        (large, 5000, "no plots, one thread", ["--no-plots", "--threads", "1"]),
-        (large, 32, "no plots, `paper` preset", ["--no-plots", "--model", scratch / "paper.onnx"]),
-        (large, 200, "all plotted", []),
-        (small, 5000, "no plots", ["--no-plots"]),
-        (small, 50_000, "no plots", ["--no-plots"]),
-        (plot, 200, "no plots", ["--no-plots"]),
+        (large, 3000, "no plots", ["--no-plots"]),
+        (large, 3000, "no plots, one thread", ["--no-plots", "--threads", "1"]),
+        (large, 16, "no plots, `paper` preset", ["--no-plots", "--model", scratch / "paper.onnx"]),
+        (large, 100, "all plotted", []),
+        (small, 3000, "no plots", ["--no-plots"]),
+        (small, 30_000, "no plots", ["--no-plots"]),
+        (plot, 100, "no plots", ["--no-plots"]),
     ):
         folder = copies(file, count, scratch / "in")
         seconds, memory = command(folder, scratch / "out", *options)
@@ -63,7 +63,7 @@ def main(large, small, plot, scratch):
         shutil.rmtree(folder)
     fold = pulsesift.read_fold(large)
     pulsesift.screen(fold)
-    for count in (1, 5000):
+    for count in (1, 3000):
         start = time.perf_counter()
         pulsesift.screen([fold] * count)
         seconds = time.perf_counter() - start
