@@ -2,8 +2,9 @@
 
 import os
 import sqlite3
+import threading
 from collections.abc import Iterable, Iterator, Sized
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
@@ -90,12 +91,15 @@ def judge_all(
     """In the order given. Candidates that cannot be used add to `errors`."""
     numbered = enumerate(sources)
     batches = iter(lambda: list(islice(numbered, _BATCH)), [])
+    # Reading and preparing are many short NumPy calls, and threads that fight over the interpreter for them
+    # are slower than one. So one thread prepares at a time, while the others run the network.
+    turn = threading.Lock()
     with thread_mapper(threads) as mapper:
         running: Iterable[list[Judged | InputError]] = ()
         while True:
             # The next batches are queued before the last are collected, so that no thread waits.
             queued = list(islice(batches, _BATCHES_AHEAD))
-            finishing, running = running, mapper(partial(_judge_batch, model), queued)
+            finishing, running = running, mapper(partial(_judge_batch, model, turn), queued)
             for outcome in chain.from_iterable(finishing):
                 if isinstance(outcome, InputError):
                     errors.append(outcome)
@@ -117,12 +121,15 @@ def prepared(source: Source, index: int = 0) -> Prepared:
         ) from error
 
 
-def _judge_batch(model: Model, batch: list[tuple[int, Source]]) -> list[Judged | InputError]:
+def _judge_batch(
+    model: Model, turn: AbstractContextManager[bool], batch: list[tuple[int, Source]]
+) -> list[Judged | InputError]:
     outcomes: list[Judged | InputError] = []
     inputs, known = [], []
     for index, source in batch:
         try:
-            candidate = prepared(source, index)
+            with turn:
+                candidate = prepared(source, index)
         except InputError as error:
             # A fresh error holds no traceback, and with it none of the file's arrays.
             outcomes.append(InputError(str(error)))
