@@ -54,13 +54,16 @@ def prepare(fold: Fold) -> Prepared:
     folds = {name: _fine(views[name]) for name in ("time_phase", "freq_phase", "profile") if name in views}
     if not folds:
         raise InputError("the fold is empty: every row is constant")
-    peaks = {name: find_peak(rows) for name, rows in folds.items()}
     leader = next(iter(folds))
-    peak, total = peaks[leader], folds[leader].sum(axis=0)
-    if "profile" in folds and leader != "profile":
-        peaks["profile"] = _carried_over(peak, total, folds["profile"][0])
+    peak, total = find_peak(folds[leader]), folds[leader].sum(axis=0)
     for name, rows in folds.items():
-        inputs[name] = _channels(rows, peaks[name], SHAPES[name][1])
+        if name == leader:
+            own = peak
+        elif name == "profile":
+            own = _carried_over(peak, total, rows[0])
+        else:
+            own = find_peak(rows)
+        inputs[name] = _channels(rows, own, SHAPES[name][1])
     sweep_turns = math.nan
     if "freq_phase" in views and fold.freqs_mhz is not None and math.isfinite(fold.period_s * fold.dm):
         turns = turns_per_dm(fold.freqs_mhz, fold.period_s)

@@ -59,7 +59,8 @@ def check_files(
 
     with thread_mapper(threads) as mapper:
         for done, message in enumerate(mapper(failure, labelled), 1):
-            errors += [InputError(message)] * bool(message)
+            if message:
+                errors.append(InputError(message))
             progress("Checking", done, len(labelled))
 
 

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from pulsesift.bursts.maskrcnn.mask import Box, Mask
 from pulsesift.bursts.maskrcnn.picture import ROWS, Picture, standardise
@@ -88,6 +87,9 @@ def _detections(model: Path, window: Window) -> list[Detection]:
 
 def _pasted(probabilities: NDArray[np.float32], left: int, top: int, right: int, bottom: int) -> Mask:
     """The network's square mask, stretched over its box."""
+    # Every search imports this module, and only this detector needs Pillow.
+    from PIL import Image
+
     if left >= right or top >= bottom:
         return Mask.of_pixels(np.zeros((1, 1), np.bool_))
     resized = Image.fromarray(probabilities).resize((right - left, bottom - top), Image.Resampling.BILINEAR)

@@ -12,6 +12,7 @@ from pulsesift.formats.fits import Header, Table, extensions
 from pulsesift.formats.folded.cube import TIMING_CONSTANT, add_aligned, check_shape, fold_of, whole_bins
 from pulsesift.formats.folded.spin import predicted_period_s
 from pulsesift.formats.raw_file import check_frequencies
+from pulsesift.observation import SECONDS_PER_DAY
 
 MAX_SUBINTS = 1 << 16
 
@@ -35,7 +36,9 @@ def read(file: FileIO, size: int) -> Fold:
     period_s = subints.middle("PERIOD")
     if not 0 < period_s < math.inf:
         seconds = primary.number("STT_SMJD", 0) + subints.middle("OFFS_SUB")
-        period_s = predicted_period_s(file, size, tables, primary.number("STT_IMJD", 0) + seconds / 86400)
+        period_s = predicted_period_s(
+            file, size, tables, primary.number("STT_IMJD", 0) + seconds / SECONDS_PER_DAY
+        )
 
     band_lags = np.zeros(subints.nchans, np.int64)
     if subints.nchans > 1 and dm != 0 and _last_history(file, size, tables, "DEDISP") != 1:

@@ -8,10 +8,10 @@ import numpy as np
 from pulsesift.errors import InputError
 from pulsesift.formats.fits import Header, Table
 from pulsesift.formats.raw_file import one_line, read_bytes
+from pulsesift.observation import SECONDS_PER_DAY
 
 _MAX_TEXT_BYTES = 1 << 22
 _MAX_ROWS = 10_000
-_DAY_S = 86400.0
 
 
 def predicted_period_s(file: FileIO, size: int, tables: dict[str, Header], mjd: float) -> float:
@@ -64,7 +64,7 @@ def _chebyshev(file: FileIO, header: Header, mjd: float) -> float:
     chebyshev = np.polynomial.chebyshev
     slope = chebyshev.chebder(chebyshev.chebval(0.0, series.T))
     moment = np.clip(2 * (mjd - start) / (end - start) - 1, -1, 1)
-    return float(chebyshev.chebval(moment, slope)) * 2 / ((end - start) * _DAY_S)
+    return float(chebyshev.chebval(moment, slope)) * 2 / ((end - start) * SECONDS_PER_DAY)
 
 
 def _polyco(file: FileIO, header: Header, mjd: float) -> float:
@@ -73,7 +73,7 @@ def _polyco(file: FileIO, header: Header, mjd: float) -> float:
     epochs = np.array([table.scalar(file, row, "REF_MJD") for row in range(header.count("NAXIS2"))])
     row = int(np.argmin(np.abs(epochs - mjd)))
     frequency = table.scalar(file, row, "REF_F0")
-    minutes = (mjd - epochs[row]) * _DAY_S / 60
+    minutes = (mjd - epochs[row]) * SECONDS_PER_DAY / 60
     count = min(table.numbers_in("COEFF"), table.scalar(file, row, "NCOEF"), _MAX_ROWS)
     # Outside its span the polynomial runs wild.
     if count >= 2 and abs(minutes) <= table.scalar(file, row, "NSPAN"):
@@ -85,7 +85,7 @@ def _polyco(file: FileIO, header: Header, mjd: float) -> float:
 def _ephemeris(file: FileIO, header: Header, mjd: float) -> float:
     """The barycentric spin, which differs from the observed by the Doppler shifts of Earth and any orbit."""
     values = {key: numbers[0] for key, numbers in _lines(file, header)}
-    elapsed_s = (mjd - values.get("PEPOCH", mjd)) * _DAY_S
+    elapsed_s = (mjd - values.get("PEPOCH", mjd)) * SECONDS_PER_DAY
     if "F0" in values:
         return values["F0"] + values.get("F1", 0.0) * elapsed_s
     return 1 / (values.get("P0") or values.get("P") or math.nan)

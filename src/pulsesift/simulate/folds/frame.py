@@ -68,6 +68,11 @@ class Frame:
         """Factors that spread each row over so many turns."""
         return np.sinc(turns.astype(np.float32)[:, None] * self.harmonics)
 
+    def undispersed(self) -> Harmonics:
+        """Factors that sweep each sub-band backwards, as the fold's DM does to a signal that has none."""
+        sweep = self.dm * self.turns_per_dm
+        return self.delayed(-sweep) * self.smeared(np.gradient(sweep))
+
     def image(self, rows: Harmonics) -> Real:
         """(row, bin)"""
         spectrum = np.zeros((len(rows), self.bins // 2 + 1), np.complex64)

@@ -33,9 +33,7 @@ def mains(rng: Generator, frame: Frame, cycles: int = 1) -> list[Signal]:
 def zero_dm(rng: Generator, frame: Frame) -> list[Signal]:
     """Radar or a digital clock: it may be as steady and sharp as a pulsar, but it is not dispersed."""
     if rng.random() < 0.3:
-        sweep = frame.dm * frame.turns_per_dm
-        undispersed = random_pulsar(rng, replace(frame, dm=0), 20).signal
-        return [undispersed.times(1, frame.delayed(-sweep) * frame.smeared(np.gradient(sweep)))]
+        return [random_pulsar(rng, replace(frame, dm=0), 20).signal.times(1, frame.undispersed())]
     cycles = pick(rng, (1, 1, 1, 1, 1, 2, 3, int(rng.integers(2, 30))))
     in_time = _periodic(rng, frame, cycles, is_smooth=rng.random() < 0.5, is_steady=rng.random() < 0.5)
     return [Signal(in_time, _broad(rng, frame))]
@@ -132,7 +130,7 @@ def _broad(rng: Generator, frame: Frame) -> Harmonics:
     if rng.random() < 0.3:
         # What a zero-DM filter leaves.
         flux -= flux.mean() * rng.uniform(0.7, 1)
-    even = frame.delayed(-sweep) * frame.smeared(np.gradient(sweep))
+    even = frame.undispersed()
     # Uneven channels leave something of a sweep that wraps within a sub-band, at a phase of its own. Out of
     # all DMs, the search has found one at which these happen to add up.
     uneven = complex_noise(rng, count, len(frame.harmonics)) + rng.uniform(0, 5) / math.sqrt(count)

@@ -86,9 +86,8 @@ def _spectrum(rng: Generator, ratios: Real, snr: float) -> Real:
 
 def _filtered(rng: Generator, frame: Frame, in_frequency: Harmonics, width_turns: float) -> Harmonics:
     """Filters against interference dig dips beside a pulse, and leave its negative along DM zero."""
-    sweep = frame.dm * frame.turns_per_dm
-    if rng.random() < 0.25 and sweep.max() > 3 * width_turns:
-        undone = frame.delayed(-sweep) * frame.smeared(np.gradient(sweep))
+    if rng.random() < 0.25 and frame.sweep_turns > 3 * width_turns:
+        undone = frame.undispersed()
         in_frequency = in_frequency - rng.uniform(0.5, 1.5) * undone * (in_frequency * undone.conj()).mean(
             axis=0
         )
