@@ -1,6 +1,8 @@
 """Mask R-CNN from torchvision's parts, sized for sweeps, with focal, smooth L1 and Dice losses."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -37,6 +39,9 @@ _COLUMNS_A_PROPOSAL, _COLUMNS_A_BOX, _COLUMNS_A_MASK = 8, 20, 128
 _NARROWEST_HEAD = 48
 _SMOOTH_L1_BETA = 1 / 9
 _PRIOR_LOGIT = -4.6
+
+Narrowed = Callable[[], torch.autocast]
+"""Computes in bfloat16, if asked to. Only for features: it could not hold a box's place in a long picture."""
 
 
 @dataclass(frozen=True)
@@ -145,7 +150,9 @@ class _Heads(RoIHeads):
         # torchvision scales this layer for hundreds of classes; with two, masks would start saturated.
         nn.init.normal_(self.mask_predictor.mask_fcn_logits.weight, std=0.05)
 
-    def losses(self, features: dict[str, Tensor], proposals: list[Tensor], batch: Batch) -> dict[str, Tensor]:
+    def losses(
+        self, features: dict[str, Tensor], proposals: list[Tensor], batch: Batch, narrowed: Narrowed
+    ) -> dict[str, Tensor]:
         shapes, columns = [batch.pictures.shape[1:]] * len(proposals), batch.pictures.shape[2]
         self.fg_bg_sampler.batch_size_per_image = columns // _COLUMNS_A_BOX
         truths = [
@@ -153,7 +160,10 @@ class _Heads(RoIHeads):
             for boxes in batch.boxes
         ]
         boxes, instances, labels, targets = self.select_training_samples(proposals, truths)
-        logits, deltas = self.box_predictor(self.box_head(self.box_roi_pool(features, boxes, shapes)))
+        pooled = self.box_roi_pool(features, boxes, shapes)
+        with narrowed():
+            described = self.box_head(pooled.contiguous(memory_format=torch.channels_last))
+        logits, deltas = self.box_predictor(described.float())
         label = torch.cat(labels)
         losses = {
             "score": 2 * _score_loss(logits[:, 1] - logits[:, 0], label),
@@ -168,7 +178,9 @@ class _Heads(RoIHeads):
             regions.append(torch.cat([first + instance[bursts, None], box[bursts]], dim=1))
             first += len(truth)
         pooled = self.mask_roi_pool(features, [region[:, 1:] for region in regions], shapes)
-        drawn = self.mask_predictor(self.mask_head(pooled))[:, 1]
+        with narrowed():
+            traced = self.mask_head(pooled.contiguous(memory_format=torch.channels_last))
+        drawn = self.mask_predictor(traced.float())[:, 1]
         true = roi_align(batch.masks[:, None], torch.cat(regions), 2 * _MASK_CELLS, 1.0, 2, aligned=True)
         return losses | {"mask": 2 * dice_loss(drawn, true[:, 0])}
 
@@ -202,8 +214,8 @@ class MaskRcnn(nn.Module):
         return found["boxes"], found["scores"], found["masks"][:, 0]
 
     def losses(self, batch: Batch, bfloat16: bool) -> dict[str, Tensor]:
-        # Only the features: bfloat16 could not hold a box's place in a long picture.
-        with torch.autocast(batch.pictures.device.type, torch.bfloat16, bfloat16):
+        narrowed = partial(torch.autocast, batch.pictures.device.type, torch.bfloat16, bfloat16)
+        with narrowed():
             features = self._features(batch.pictures)
         features = {name: level.float() for name, level in features.items()}
         self.proposals.train_on(batch.pictures.shape[2])
@@ -211,7 +223,7 @@ class MaskRcnn(nn.Module):
         lit = torch.stack([masks.sum(dim=0) for masks in batch.masks.split(list(map(len, batch.boxes)))])
         shares = functional.avg_pool2d(lit.clamp(max=1)[:, None], 4)
         presence = functional.binary_cross_entropy_with_logits(self.presence(features[_LEVELS[0]]), shares)
-        return losses | self.heads.losses(features, proposals, batch) | {"presence": 20 * presence}
+        return losses | self.heads.losses(features, proposals, batch, narrowed) | {"presence": 20 * presence}
 
     def _features(self, pictures: Tensor) -> dict[str, Tensor]:
         # The paper's stretch, on a fixed scale where the paper takes each picture's brightest pixel.

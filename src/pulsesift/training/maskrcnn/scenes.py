@@ -37,7 +37,7 @@ ANNOTATIONS = "simulated.json"
 _CHANNELS = (64, 128, 256, 256, 256, 256, 256, 256, 256, 336, 336, 512)
 _INTERFERENCE = ("none", "light", "light", "heavy", "heavy", "heavy", "heavy", "storm")
 _BURSTS_PER_COLUMN = (0, 2e-3, 4e-3, 4e-3, 6e-3, 6e-3, 6e-3, 8e-3)
-_SNRS = ((8, 16), (10, 22), (10, 22), (12, 35), (12, 35), (20, 100), (20, 100), (40, 1500))
+_SNRS = ((7, 12), (8, 16), (8, 16), (10, 22), (10, 22), (12, 35), (12, 35), (20, 100), (40, 1500))
 """As left in the picture, whose pixels are coarser than the data's."""
 _WIDTHS = (0.2, 40.0)
 _SHORTEST_SWEEP = 16.0
