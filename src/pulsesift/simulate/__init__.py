@@ -1,4 +1,4 @@
-"""Telescopes, noise, interference and bursts, as arrays: for training, tests, benchmarks and users."""
+"""Telescopes, noise, interference, bursts and pulsars, as arrays: for training, tests and users."""
 
 from pulsesift.simulate.burst import Burst, Component, drifting_sub_bursts, pulse_train
 from pulsesift.simulate.injection import Injected
@@ -11,6 +11,7 @@ from pulsesift.simulate.interference import (
     random_interference,
 )
 from pulsesift.simulate.population import random_burst
+from pulsesift.simulate.pulsar import Pulsar
 from pulsesift.simulate.simulation import ArraySource, Simulation
 from pulsesift.simulate.spectra import Spectrum
 from pulsesift.simulate.telescopes import TELESCOPES, Telescope, random_observation, telescope_named
@@ -27,6 +28,7 @@ __all__ = [
     "Component",
     "Injected",
     "Interference",
+    "Pulsar",
     "Simulation",
     "Spectrum",
     "Telescope",

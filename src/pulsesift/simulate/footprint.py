@@ -92,14 +92,14 @@ class Footprint:
         channels = np.asarray(channels, dtype=np.intp)
         rows = self.curve_of[channels]
         offsets_s = np.asarray(times_s, dtype=np.float64) - (toa_s + self.delays_s[channels])[:, None]
-        peaks = self._sampled(np.arange(len(self.curves.totals)), self.curves.edges_s).max(axis=1)
+        peaks = self.sampled(np.arange(len(self.curves.totals)), self.curves.edges_s).max(axis=1)
         bright = self.fluence[channels] > MASK_LEVEL * self.fluence.max()
-        return (self._sampled(rows, offsets_s) > MASK_LEVEL * peaks[rows, None]) & bright[:, None]
+        return (self.sampled(rows, offsets_s) > MASK_LEVEL * peaks[rows, None]) & bright[:, None]
 
     def outline_s(self, channels: NDArray[np.intp], toa_s: float) -> NDArray[np.float64]:
         """(len(channels), 2): the first and the last time above the mask's share of each channel's peak."""
         edges_s = self.curves.edges_s
-        heights = self._sampled(np.arange(len(edges_s)), edges_s)
+        heights = self.sampled(np.arange(len(edges_s)), edges_s)
         lit_s = np.where(heights >= MASK_LEVEL * heights.max(axis=1, keepdims=True), edges_s, np.nan)
         ends_s = np.stack([np.nanmin(lit_s, axis=1), np.nanmax(lit_s, axis=1)], axis=1)
         return ends_s[self.curve_of[channels]] + toa_s + self.delays_s[channels, None]
@@ -130,7 +130,8 @@ class Footprint:
             width_s=float(edges[right] - edges[left]) * self.tsamp_s,
         )
 
-    def _sampled(self, rows: NDArray[np.intp], times_s: NDArray[np.float64]) -> NDArray[np.float64]:
+    def sampled(self, rows: NDArray[np.intp], times_s: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The share of the curves `rows` in samples stamped `times_s`, (len(rows), n)."""
         half = self.tsamp_s / 2
         return self.curves.at(rows, times_s + half) - self.curves.at(rows, times_s - half)
 

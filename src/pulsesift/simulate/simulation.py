@@ -12,6 +12,7 @@ from pulsesift.simulate.burst import Burst
 from pulsesift.simulate.digitiser import Digitiser
 from pulsesift.simulate.interference import Interference
 from pulsesift.simulate.noise import fill_noise, noise_quantiles, radiometer_quantiles
+from pulsesift.simulate.pulsar import Pulsar, PulsarTrack
 from pulsesift.simulate.track import render
 
 BATCH_PIXELS = 1 << 21
@@ -30,7 +31,7 @@ class ArraySource:
 
 
 class Simulation:
-    """A source of noise, interference and bursts. A sample depends only on the arguments and its position.
+    """Noise, interference, bursts and pulsars. A sample depends only on the arguments and its position.
 
     The noise is skewed as the time-bandwidth product demands, unless `gaussian_noise` is set.
     """
@@ -42,6 +43,7 @@ class Simulation:
         interference: Iterable[Interference] = (),
         seed: int = 0,
         *,
+        pulsars: Iterable[Pulsar] = (),
         flat_bandpass: bool = False,
         gaussian_noise: bool = False,
     ) -> None:
@@ -49,6 +51,7 @@ class Simulation:
             raise InputError(f"the seed must be between 0 and 2^63, not {seed}")
         self.observation = observation
         self.tracks = tuple(render(burst, observation) for burst in bursts)
+        self.pulsar_tracks = tuple(PulsarTrack(pulsar, observation) for pulsar in pulsars)
         self.interference = tuple(interference)
         self.seed = int(seed)
         self._quantiles = noise_quantiles() if gaussian_noise else radiometer_quantiles(observation)
@@ -75,5 +78,7 @@ class Simulation:
         fill_noise(block, start, self.seed, self._quantiles)
         for track in self.tracks:
             track.add_to(block, start)
+        for pulsar in self.pulsar_tracks:
+            pulsar.add_to(block, start)
         for source in self._in_signal_order:
             source.apply(block, start, self.observation)
