@@ -9,7 +9,7 @@ import pytest
 from searching import STANDARD, assert_found, read_table, run, search, standard
 
 import pulsesift
-from pulsesift.formats import write_filterbank
+from pulsesift.formats import open_file, write_filterbank
 from pulsesift.simulate import ArraySource
 
 SOURCE = standard(nsamples=16384)
@@ -160,12 +160,27 @@ def test_simulate_then_inject_then_search(tmp_path, name):
         assert [row[column] for row in rows] == pytest.approx([row[column] for row in truth], abs=tolerance)
 
 
+def test_a_simulated_pulsar_is_in_the_file_and_in_its_list(tmp_path):
+    made, truth = tmp_path / "made.fil", tmp_path / "made.fil.pulsars.truth.csv"
+    simulate = ("simulate", "-o", made, "--seconds", 1, "--interference", "none")
+    run(*simulate, "--pulsar", "period=2, dm=0, snr=40, duty=0.001, phase=0.1, accel=5")
+    (row,), file = read_table(truth), open_file(made)
+    peak_s = file.read(0, file.observation.nsamples).samples.sum(axis=1).argmax() * file.observation.tsamp_s
+    assert (row["period_s"], row["snr"], row["accel_m_s2"]) == (2, 40, 5)
+    assert peak_s == pytest.approx(row["epoch_s"] + 0.2, abs=0.001)
+    run(*simulate)
+    assert read_table(truth) == []
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
         (["--burst", "dm=300"], "needs toa and snr and width"),
         (["--burst", "dm=300,toa=1,snr=9,width=1,colour=2"], "no 'colour'"),
         (["--burst", "dm=300,toa=99,snr=9,width=1"], "misses the observation"),
+        (["--burst", "dm=300,toa=1,snr=9,width=1,count=2"], "needs period"),
+        (["--pulsar", "period=0.1,dm=30"], "needs snr and duty"),
+        (["--pulsar", "period=0.1,dm=30,snr=9,duty=5"], "between 0 and 1"),
         (["--telescope", "hubble"], "unknown telescope"),
     ],
 )

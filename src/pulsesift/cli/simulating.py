@@ -12,12 +12,16 @@ from pulsesift.cli.console import counted, printable, progress_display, report
 from pulsesift.errors import InputError
 from pulsesift.observation import Block, Observation, Source
 from pulsesift.progress import Progress
+from pulsesift.results.tables import write_csv
 
 if TYPE_CHECKING:
-    from pulsesift.simulate import Burst, Track
+    from pulsesift.simulate import Burst, Pulsar, Track
+    from pulsesift.simulate.pulsar import PulsarTrack
 
 _REQUIRED = ("dm", "toa", "snr", "width")
 _OPTIONAL = ("band", "scatter", "scintle", "subbursts", "period", "count")
+_PULSAR_REQUIRED = ("period", "dm", "snr", "duty")
+_PULSAR_OPTIONAL = ("phase", "accel", "interpulse", "index", "scatter", "modulation")
 Target = Annotated[
     Path, typer.Option("--out", "-o", callback=options.home_expanded, help="The file to write.")
 ]
@@ -28,6 +32,15 @@ Bursts = Annotated[
         metavar="dm=300,toa=3,snr=20,width=2",
         help="A burst, with toa in s and width in ms. It may also have band=LOW:HIGH and "
         "scintle (MHz), scatter (ms), subbursts, and a train's period (s) and count. May repeat.",
+    ),
+]
+Pulsars = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--pulsar",
+        metavar="period=0.25,dm=30,snr=20,duty=0.05",
+        help="A pulsar, with its period in s and the S/N of its whole fold. It may also have phase (turns), "
+        "accel (m/s^2), interpulse (height), index (spectral), scatter (ms) and modulation. May repeat.",
     ),
 ]
 RandomBursts = Annotated[
@@ -43,6 +56,7 @@ def simulate(
     burst: Bursts = None,
     random_bursts: RandomBursts = 0,
     seed: options.Seed = 0,
+    pulsar: Pulsars = None,
 ) -> None:
     """Write a simulated observation: PSRFITS if its name ends in .fits or .sf, else filterbank."""
     from pulsesift.formats import write_filterbank, write_psrfits
@@ -51,12 +65,13 @@ def simulate(
     observation, rng = telescope_named(telescope).observation(seconds), np.random.default_rng(seed)
     with progress_display() as progress:
         bursts = _bursts(burst, random_bursts, observation, rng)
-        simulation = Simulation(
-            observation, bursts, random_interference(rng, observation, interference.lower()), seed
-        )
+        sources = random_interference(rng, observation, interference.lower())
+        pulsars = [_parse_pulsar(text, rng) for text in pulsar or ()]
+        simulation = Simulation(observation, bursts, sources, seed, pulsars=pulsars)
         write = write_psrfits if out.suffix.lower() in (".fits", ".sf") else write_filterbank
         write(out, _Watched(simulation, progress))
     _write_truth(out, simulation.tracks)
+    _write_pulsar_truth(out, simulation.pulsar_tracks, observation)
 
 
 def inject(
@@ -114,27 +129,52 @@ def _bursts(
         random_burst(rng, observation, (deepest_dm / 30, deepest_dm), widths_s, (8, 100), times_s)
         for _ in range(random_count)
     ]
-    return [burst for text in texts or () for burst in _parse(text, observation, rng)] + drawn
+    return [burst for text in texts or () for burst in _parse_burst(text, observation, rng)] + drawn
 
 
-def _parse(text: str, observation: Observation, rng: np.random.Generator) -> "list[Burst]":
-    from pulsesift.simulate import Burst, drifting_sub_bursts, pulse_train
-    from pulsesift.simulate.spectra import whole_band
-
+def _fields(
+    text: str, noun: str, required: tuple[str, ...], optional: tuple[str, ...], together: tuple[str, ...] = ()
+) -> dict[str, str]:
+    """The names and values in one `--noun`. Of the names `together`, it must have all or none."""
     fields = {
         key.strip().lower(): value
         for key, _, value in (part.partition("=") for part in text.split(",") if part.strip())
     }
     if len(fields) < text.count("="):
-        raise InputError(f"--burst {text} repeats a name; give each burst its own --burst")
-    if unknown := [key for key in fields if key not in _REQUIRED + _OPTIONAL]:
-        raise InputError(f"--burst has no {unknown[0]!r}: it takes {', '.join(_REQUIRED + _OPTIONAL)}")
-    if missing := [
-        key
-        for key in _REQUIRED + ("period", "count") * ("period" in fields or "count" in fields)
-        if key not in fields
-    ]:
-        raise InputError(f"--burst {text} needs {' and '.join(missing)}")
+        raise InputError(f"--{noun} {text} repeats a name; give each {noun} its own --{noun}")
+    if unknown := [key for key in fields if key not in required + optional]:
+        raise InputError(f"--{noun} has no {unknown[0]!r}: it takes {', '.join(required + optional)}")
+    needed = required + together * any(key in fields for key in together)
+    if missing := [key for key in needed if key not in fields]:
+        raise InputError(f"--{noun} {text} needs {' and '.join(missing)}")
+    return fields
+
+
+def _parse_pulsar(text: str, rng: np.random.Generator) -> "Pulsar":
+    from pulsesift.simulate import Pulsar
+
+    fields = _fields(text, "pulsar", _PULSAR_REQUIRED, _PULSAR_OPTIONAL)
+    values = {key: options.number(value, f"--pulsar {key}") for key, value in fields.items()}
+    return Pulsar(
+        values["period"],
+        values["dm"],
+        values["snr"],
+        values["duty"],
+        phase=values.get("phase", 0),
+        accel_m_s2=values.get("accel", 0),
+        interpulse=values.get("interpulse", 0),
+        spectral_index=values.get("index", 0),
+        scattering_s=values.get("scatter", 0) / 1e3,
+        modulation=values.get("modulation", 0),
+        seed=int(rng.integers(2**31)),
+    )
+
+
+def _parse_burst(text: str, observation: Observation, rng: np.random.Generator) -> "list[Burst]":
+    from pulsesift.simulate import Burst, drifting_sub_bursts, pulse_train
+    from pulsesift.simulate.spectra import whole_band
+
+    fields = _fields(text, "burst", _REQUIRED, _OPTIONAL, together=("period", "count"))
     band = options.number_range(fields.pop("band"), "--burst band") if "band" in fields else None
     values = {key: options.number(value, f"--burst {key}") for key, value in fields.items()}
     if not all(1 <= values.get(key, 1) <= most for key, most in (("subbursts", 32), ("count", 100_000))):
@@ -158,13 +198,22 @@ def _parse(text: str, observation: Observation, rng: np.random.Generator) -> "li
 
 
 def _write_truth(out: Path, tracks: "Sequence[Track]") -> None:
-    from pulsesift.results.tables import write_csv
-
-    truth = out.with_name(f"{out.name}.truth.csv")
+    header = ("toa_s", "dm", "snr", "width_ms", "freq_lo_mhz", "freq_hi_mhz")
     rows = ((t.centre_s, t.burst.dm, t.burst.snr, 1e3 * t.boxcar_width_s, *t.band_mhz) for t in tracks)
-    write_csv(
-        truth,
-        ("toa_s", "dm", "snr", "width_ms", "freq_lo_mhz", "freq_hi_mhz"),
-        ([f"{v:.9g}" for v in row] for row in rows),
-    )
+    truth = out.with_name(f"{out.name}.truth.csv")
+    write_csv(truth, header, ([f"{v:.9g}" for v in row] for row in rows))
     typer.echo(printable(f"Wrote {out}, and listed its {counted(len(tracks), 'burst')} in {truth}"))
+
+
+def _write_pulsar_truth(out: Path, tracks: "Sequence[PulsarTrack]", observation: Observation) -> None:
+    truth = out.with_name(f"{out.name}.pulsars.truth.csv")
+    # A list from an earlier file of this name would no longer be true.
+    if not tracks and not truth.exists():
+        return
+    names = ("period_s", "dm", "snr", "duty", "phase", "accel_m_s2")
+    rows = (
+        (*(getattr(t.pulsar, name) for name in names), observation.duration_s / 2, 1e3 * t.boxcar_width_s)
+        for t in tracks
+    )
+    write_csv(truth, (*names, "epoch_s", "width_ms"), ([f"{v:.12g}" for v in row] for row in rows))
+    typer.echo(printable(f"Listed its {counted(len(tracks), 'pulsar')} in {truth}"))

@@ -110,9 +110,8 @@ class PulsarTrack:
         if not (np.diff(self._turns) > 0).all():
             raise InputError("a pulsar's acceleration and delays must leave its period positive")
         snr, self.boxcar_width_s = self._best_boxcar(table, observation.duration_s)
-        self._gains = (footprint.fluence * pulsar.snr / snr).astype(np.float32)
         # Phases beyond the window look up the last, empty bin.
-        self._table = np.pad(table, ((0, 0), (0, 1))).astype(np.float32)
+        self._table = np.pad(table * pulsar.snr / snr, ((0, 0), (0, 1))).astype(np.float32)
 
     def add_to(self, block: NDArray[np.float32], start: int) -> None:
         """Add the pulsar to `block`, (time, channel), whose first row is sample `start`."""
@@ -129,9 +128,8 @@ class PulsarTrack:
             skipped,
             (phases - (first << 32)).view(np.uint64),
             self._table,
-            np.uint64(round((self._table.shape[1] - 1) / self._window)),
+            np.uint32(round((self._table.shape[1] - 1) / self._window)),
             footprint.curve_of,
-            self._gains,
             strengths,
         )
 
@@ -139,10 +137,7 @@ class PulsarTrack:
         """Its S/N at unit gain, and its width in seconds."""
         footprint, bins = self._footprint, table.shape[1]
         channels = np.bincount(footprint.curve_of)
-        fluence, delays_s = (
-            np.bincount(footprint.curve_of, values) / channels
-            for values in (footprint.fluence, footprint.delays_s)
-        )
+        delays_s = _by_curve(footprint, footprint.delays_s)
         # With few turns it matters how often each phase falls inside the observation.
         phases = (np.arange(bins) + 0.5) / bins * self._window
         before, after = (
@@ -151,11 +146,10 @@ class PulsarTrack:
         )
         bin_s = self.pulsar.period_s * self._window / bins
         pixels = (after - before) * channels[:, None] * bin_s / footprint.tsamp_s
-        heights = table * fluence[:, None]
-        profile = np.average(heights, axis=0, weights=channels)
+        profile = np.average(table, axis=0, weights=channels)
         if np.ptp(profile) < _LEAST_PULSED * profile.max():
             raise InputError(f"the pulsar of {self.pulsar.period_s:g} s is smeared out over its whole period")
-        signal = (pixels * (heights - heights[:, profile.argmin(), None])).sum(axis=0)
+        signal = (pixels * (table - table[:, profile.argmin(), None])).sum(axis=0)
         turns = 2 if self._window == 1 else 1
         sums, counts = (running_total(np.tile(values, turns)) for values in (signal, pixels.sum(axis=0)))
         snr, width = max(
@@ -164,7 +158,7 @@ class PulsarTrack:
         )
         if not snr > 0:
             raise InputError(f"no pulse of the pulsar of {self.pulsar.period_s:g} s is in the observation")
-        return snr, width * bin_s
+        return snr, float(width * bin_s)
 
 
 def _tabulate(pulsar: Pulsar, footprint: Footprint) -> tuple[NDArray[np.float64], float, float]:
@@ -188,7 +182,12 @@ def _tabulate(pulsar: Pulsar, footprint: Footprint) -> tuple[NDArray[np.float64]
     for centre, height in pulses:
         for turn in range(math.ceil(first - centre - fall), math.floor(first + window - centre - rise) + 1):
             table += height * averaged.sampled(rows, (phases - centre - turn) * period_s)
-    return table * tsamp_s / span_s, first, window
+    return table * _by_curve(footprint, footprint.fluence)[:, None] * tsamp_s / span_s, first, window
+
+
+def _by_curve(footprint: Footprint, values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The mean of `values`, (channel,), over the channels that share each curve."""
+    return np.bincount(footprint.curve_of, values) / np.bincount(footprint.curve_of)
 
 
 @kernel
@@ -197,28 +196,29 @@ def _add(
     skipped: int,
     phases: NDArray[np.uint64],
     table: NDArray[np.float32],
-    bins_a_turn: np.uint64,
+    bins_a_turn: np.uint32,
     curve_of: NDArray[np.intp],
-    gains: NDArray[np.float32],
     strengths: NDArray[np.float32] | None,
 ) -> None:
     """`phases`, (run edge, channel), have 32 bits of fraction. The block begins `skipped` rows into a run."""
     nchan, flat = block.shape[1], table.ravel()
-    steps, places = np.empty(nchan, np.uint64), np.empty(nchan, np.uint64)
-    rows = (curve_of * table.shape[1]).astype(np.uint64)
-    empty, shift, fraction = np.uint64(table.shape[1] - 1), np.uint64(32), np.uint64(2**32 - 1)
-    now = np.empty(nchan, np.uint64)
+    rows, empty = (curve_of * table.shape[1]).astype(np.uint32), np.uint32(table.shape[1] - 1)
+    steps, now, places = np.empty(nchan, np.uint64), np.empty(nchan, np.uint64), np.empty(nchan, np.uint32)
     for row in range(len(block)):
         run, offset = divmod(skipped + row, _RUN_SAMPLES)
         if row == 0 or offset == 0:
             for c in range(nchan):
                 steps[c] = (phases[run + 1, c] - phases[run, c]) // np.uint64(_RUN_SAMPLES)
-        # Apart from the look-ups, this loop runs in vector registers.
+                now[c] = phases[run, c] + np.uint64(offset) * steps[c] - steps[c]
+        # The look-ups have loops of their own, so that this one runs in vector registers.
         for c in range(nchan):
-            now[c] = phases[run, c] + np.uint64(offset) * steps[c]
-            places[c] = rows[c] + min((now[c] & fraction) * bins_a_turn >> shift, empty)
-        for c in range(nchan):
-            value = gains[c] * flat[places[c]]
-            if strengths is not None:
-                value *= strengths[now[c] >> shift]
-            block[row, c] += value
+            now[c] += steps[c]
+            place = np.uint32(np.uint64(np.uint32(now[c])) * np.uint64(bins_a_turn) >> np.uint64(32))
+            places[c] = rows[c] + min(place, empty)
+        spectrum = block[row]
+        if strengths is None:
+            for c in range(nchan):
+                spectrum[c] += flat[places[c]]
+        else:
+            for c in range(nchan):
+                spectrum[c] += flat[places[c]] * strengths[now[c] >> np.uint64(32)]
