@@ -22,7 +22,17 @@ LAYERS = (
     "signal",
     "formats",
 )
-FOUNDATION = ("network", "fold", "observation", "dispersion", "kernel", "progress", "home", "errors")
+FOUNDATION = (
+    "network",
+    "barycentre",
+    "fold",
+    "observation",
+    "dispersion",
+    "kernel",
+    "progress",
+    "home",
+    "errors",
+)
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.rglob("*.py")), ids=lambda path: str(path.relative_to(ROOT)))

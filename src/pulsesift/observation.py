@@ -35,6 +35,10 @@ class Observation:
     dec_deg: float | None = None
     ambiguous_order: bool = False
     """The header contradicts itself on whether the band rises or falls."""
+    is_barycentric: bool = False
+    """The samples are evenly spaced, and the start is given, in TDB at the solar system's barycentre."""
+    site_m: tuple[float, float, float] | None = None
+    """The telescope's geocentric x, y and z (ITRF)."""
 
     @property
     def nchan(self) -> int:
@@ -77,7 +81,7 @@ class Observation:
         return self.nchan - 1 - ranks if self.is_rising else ranks
 
     def mjd(self, seconds: float = 0.0) -> float:
-        """Topocentric UTC date of the moment `seconds` after the start."""
+        """Date of the moment `seconds` after the start: topocentric UTC, unless `is_barycentric`."""
         return self.start_day + (self.start_seconds + seconds) / SECONDS_PER_DAY
 
 

@@ -1,6 +1,7 @@
 """SIGPROC filterbank files."""
 
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pulsesift.errors import InputError
-from pulsesift.formats import angles
+from pulsesift.formats import angles, sites
 from pulsesift.formats.encoding import MAX_CHANNELS, Encoding
 from pulsesift.formats.output import levels_of, new_file, read_in_blocks
 from pulsesift.formats.raw_file import (
@@ -56,17 +57,14 @@ class FilterbankFile(RawFile):
         return opening[4:16] == b"HEADER_START"
 
     def parse(self, file: OpenFile, size: int) -> tuple[Encoding, Observation]:
-        header = _read_header(file, size)
+        header = read_header(file, size)
         values = header.values
         if values.get("data_type") in _OTHER_DATA_TYPES:
             raise InputError(f"holds {_OTHER_DATA_TYPES[values['data_type']]}, not a dynamic spectrum")
         if header.channel_table_mhz:
             values.setdefault("nchans", len(header.channel_table_mhz))
         needed = ["nchans", "nbits", "tsamp"] + ([] if header.channel_table_mhz else ["fch1", "foff"])
-        if missing := [key for key in needed if key not in values]:
-            raise InputError(f"header lacks {', '.join(missing)}")
-        if header.unknown_keys:
-            self.warn(f"ignored the unknown header keys {', '.join(header.unknown_keys)}")
+        check_keys(header, needed, self.warn)
 
         npol = values.get("nifs") or 1
         encoding = Encoding(
@@ -76,7 +74,7 @@ class FilterbankFile(RawFile):
         nsamples, spare_bits = divmod((size - header.size) * 8, encoding.spectrum_bits)
         if nsamples == 0:
             raise InputError("holds a header but no data")
-        encoding = self._settle_sign(file, nsamples, encoding, values.get("signed", 0))
+        encoding = settle_sign(file, header, nsamples, encoding, self.warn)
         encoding = self._settle_planes(file, nsamples, encoding)
 
         if values.get("nsamples", 0) > nsamples:
@@ -84,7 +82,11 @@ class FilterbankFile(RawFile):
             self.warn(f"cut short: {lost_s:.6g} s less data than the header says")
         elif spare_bits >= 8:
             self.warn(f"cut short in mid-spectrum: data end after {nsamples * values['tsamp']:.6g} s")
-        return encoding, self._describe(header, nsamples)
+        if values.get("barycentric"):
+            self.warn("data are barycentred, so the dates reported are not topocentric")
+        freqs_mhz = _frequencies(header)
+        width_mhz = abs(typical_spacing(freqs_mhz) if header.channel_table_mhz else values["foff"])
+        return encoding, describe(header, freqs_mhz, width_mhz, nsamples, self.warn)
 
     def stretches(self, file: OpenFile, start: int, count: int) -> list[Stretch]:
         encoding = self.encoding
@@ -93,17 +95,6 @@ class FilterbankFile(RawFile):
             np.full(encoding.nchan, -encoding.zero_level * encoding.nplanes, np.float32),
         )
         return [Stretch(start, count, self._data_position * 8 + start * encoding.spectrum_bits, calibration)]
-
-    def _settle_sign(self, file: OpenFile, nsamples: int, encoding: Encoding, flag: int) -> Encoding:
-        """SIGPROC writes signed = +1 for unsigned bytes, and PRESTO for signed ones."""
-        if encoding.nbits != 8 or flag <= 0:
-            return replace(encoding, signed=encoding.nbits == 8 and flag < 0)
-        encoding = encoding.with_likelier_sign(
-            read_sample_spectra(file, self._data_position, nsamples, encoding)
-        )
-        choice = "signed" if encoding.signed else "unsigned"
-        self.warn(f"signed = +1 has two meanings; judging by the data, read as {choice} bytes")
-        return encoding
 
     def _settle_planes(self, file: OpenFile, nsamples: int, encoding: Encoding) -> Encoding:
         """The second of four IFs is BB if its bandpass is like AA's, and Q if it is like U's."""
@@ -120,29 +111,56 @@ class FilterbankFile(RawFile):
         self.warn(f"took the {encoding.npol} IFs for AABBCRCI; summed the first two")
         return encoding
 
-    def _describe(self, header: SigprocHeader, nsamples: int) -> Observation:
-        values = header.values
-        if "tstart" not in values:
-            self.warn("header lacks tstart; dates count from MJD 0")
-        if values.get("barycentric"):
-            self.warn("data are barycentred, so the dates reported are not topocentric")
-        mjd = values.get("tstart", 0.0)
-        check_date(mjd)
-        freqs_mhz = _frequencies(header)
-        return Observation(
-            freqs_mhz=freqs_mhz,
-            channel_width_mhz=abs(typical_spacing(freqs_mhz) if header.channel_table_mhz else values["foff"]),
-            tsamp_s=values["tsamp"],
-            nsamples=nsamples,
-            nbits=values["nbits"],
-            start_day=int(mjd),
-            start_seconds=mjd % 1 * SECONDS_PER_DAY,
-            source=values.get("source_name", ""),
-            telescope=_TELESCOPES.get(values.get("telescope_id", 0), ""),
-            beam=values["ibeam"] if values.get("ibeam", -1) >= 0 else None,
-            ra_deg=angles.parse_ra(_with_colons(values.get("src_raj"))),
-            dec_deg=angles.parse_dec(_with_colons(values.get("src_dej"))),
-        )
+
+def settle_sign(
+    file: OpenFile, header: SigprocHeader, nspectra: int, encoding: Encoding, warn: Callable[[str], None]
+) -> Encoding:
+    """SIGPROC writes signed = +1 for unsigned bytes, and PRESTO for signed ones."""
+    flag = header.values.get("signed", 0)
+    if encoding.nbits != 8 or flag <= 0:
+        return replace(encoding, signed=encoding.nbits == 8 and flag < 0)
+    encoding = encoding.with_likelier_sign(read_sample_spectra(file, header.size, nspectra, encoding))
+    choice = "signed" if encoding.signed else "unsigned"
+    warn(f"signed = +1 has two meanings; judging by the data, read as {choice} bytes")
+    return encoding
+
+
+def check_keys(header: SigprocHeader, needed: list[str], warn: Callable[[str], None]) -> None:
+    if missing := [key for key in needed if key not in header.values]:
+        raise InputError(f"header lacks {', '.join(missing)}")
+    if header.unknown_keys:
+        warn(f"ignored the unknown header keys {', '.join(header.unknown_keys)}")
+
+
+def describe(
+    header: SigprocHeader,
+    freqs_mhz: NDArray[np.float64],
+    channel_width_mhz: float,
+    nsamples: int,
+    warn: Callable[[str], None],
+) -> Observation:
+    values = header.values
+    if "tstart" not in values:
+        warn("header lacks tstart; dates count from MJD 0")
+    mjd = values.get("tstart", 0.0)
+    check_date(mjd)
+    telescope = _TELESCOPES.get(values.get("telescope_id", 0), "")
+    return Observation(
+        freqs_mhz=freqs_mhz,
+        channel_width_mhz=channel_width_mhz,
+        tsamp_s=values["tsamp"],
+        nsamples=nsamples,
+        nbits=values["nbits"],
+        start_day=int(mjd),
+        start_seconds=mjd % 1 * SECONDS_PER_DAY,
+        source=values.get("source_name", ""),
+        telescope=telescope,
+        beam=values["ibeam"] if values.get("ibeam", -1) >= 0 else None,
+        ra_deg=angles.parse_ra(_with_colons(values.get("src_raj"))),
+        dec_deg=angles.parse_dec(_with_colons(values.get("src_dej"))),
+        is_barycentric=bool(values.get("barycentric")),
+        site_m=sites.named(telescope),
+    )
 
 
 def write_filterbank(path: str | os.PathLike[str], source: Source) -> None:
@@ -159,7 +177,7 @@ def write_filterbank(path: str | os.PathLike[str], source: Source) -> None:
             file.write(encoding.pack(levels).data)
 
 
-def _read_header(file: OpenFile, size: int) -> SigprocHeader:
+def read_header(file: OpenFile, size: int) -> SigprocHeader:
     try:
         return parse_header(read_bytes(file, 0, min(size, _USUAL_HEADER_BYTES)).tobytes())
     except HeaderCutShort:
@@ -195,6 +213,8 @@ def _header_items(observation: Observation) -> list[tuple[str, Any]]:
         ("nifs", 1),
         ("nchans", observation.nchan),
     ]
+    if observation.is_barycentric:
+        items.append(("barycentric", 1))
     if observation.source:
         items.append(("source_name", observation.source))
     if observation.beam is not None:

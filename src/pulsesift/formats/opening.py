@@ -6,7 +6,7 @@ from pathlib import Path
 from pulsesift.errors import InputError
 from pulsesift.formats.filterbank import FilterbankFile
 from pulsesift.formats.psrfits import PsrfitsFile
-from pulsesift.formats.raw_file import RawFile, opened
+from pulsesift.formats.raw_file import RawFile, check_regular, opened
 
 FORMATS: tuple[type[RawFile], ...] = (FilterbankFile, PsrfitsFile)
 
@@ -14,9 +14,7 @@ FORMATS: tuple[type[RawFile], ...] = (FilterbankFile, PsrfitsFile)
 def open_file(path: str | os.PathLike[str]) -> RawFile:
     """Read a file's header. `InputError` names the file and says why it cannot be searched."""
     path = Path(path)
-    # Opening a pipe would wait for its writer.
-    if os.path.exists(path) and not path.is_file():  # noqa: PTH110 (Path.exists raises without permission)
-        raise InputError(f"{path}: is not a regular file")
+    check_regular(path)
     with opened(path) as file:
         opening = file.read(80)
         if not opening:

@@ -20,7 +20,7 @@ BLOCK_SAMPLES = 1024
 
 
 @contextmanager
-def new_file(path: str | os.PathLike[str], source: Source) -> Iterator[BufferedRandom]:
+def new_file(path: str | os.PathLike[str], source: Source | None = None) -> Iterator[BufferedRandom]:
     """A hidden file that takes the name `path` once complete, unless `source` reads from there."""
     path = Path(path)
     inputs = source.files if isinstance(source, Stream) else [source] if isinstance(source, RawFile) else []

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pulsesift.errors import InputError
-from pulsesift.formats import angles, fits
+from pulsesift.formats import angles, fits, sites
 from pulsesift.formats.encoding import Encoding
 from pulsesift.formats.raw_file import (
     Calibration,
@@ -86,6 +86,8 @@ class PsrfitsFile(RawFile):
             ra_deg=angles.parse_ra(primary.text("RA")),
             dec_deg=angles.parse_dec(primary.text("DEC")),
             ambiguous_order=self._contradicts_order(subint.number("CHAN_BW", 0.0), step_mhz),
+            site_m=sites.on_earth(*(primary.number(f"ANT_{axis}", 0.0) for axis in "XYZ"))
+            or sites.named(primary.text("TELESCOP")),
         )
 
     def stretches(self, file: OpenFile, start: int, count: int) -> list[Stretch]:

@@ -93,6 +93,7 @@ def _primary_cards(observation: Observation) -> dict[str, Any]:
         "FITSTYPE": "PSRFITS",
         "OBS_MODE": "SEARCH",
         "TELESCOP": observation.telescope,
+        **dict(zip(("ANT_X", "ANT_Y", "ANT_Z"), observation.site_m or (), strict=False)),
         "OBSERVER": "",
         "PROJID": "",
         "FRONTEND": "",

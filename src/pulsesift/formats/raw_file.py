@@ -1,5 +1,6 @@
 """The reader that all raw formats share. A format only says where its spectra lie and their scales."""
 
+import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -81,7 +82,7 @@ class RawFile(ABC):
         self.path = path
         self.warnings: tuple[str, ...] = ()
         self.encoding, observation = self.parse(file, path.stat().st_size)
-        _check_physical(observation)
+        check_physical(observation)
         # FAST's headers often lack the beam, or give the same one for all nineteen.
         named_beams = _FAST_BEAM.findall(path.name)
         self.observation = replace(
@@ -187,6 +188,12 @@ class RawFile(ABC):
         scale_planes(self._planes(file, piece), scale, offset, out)
 
 
+def check_regular(path: Path) -> None:
+    # Opening a pipe would wait for its writer.
+    if os.path.exists(path) and not path.is_file():  # noqa: PTH110 (Path.exists raises without permission)
+        raise InputError(f"{path}: is not a regular file")
+
+
 @contextmanager
 def opened(path: Path) -> Iterator[FileIO]:
     """The file, unbuffered. Whatever goes wrong with it leaves as an `InputError` that names it."""
@@ -277,7 +284,7 @@ def _have_one_scale(stretches: list[Stretch]) -> bool:
     return planes_agree and all(first.matches(stretch.calibration) for stretch in stretches)
 
 
-def _check_physical(observation: Observation) -> None:
+def check_physical(observation: Observation) -> None:
     check_tsamp(observation.tsamp_s)
     check_frequencies(observation.freqs_mhz)
     steps = np.diff(observation.freqs_mhz)

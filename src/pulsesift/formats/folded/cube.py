@@ -7,8 +7,6 @@ from pulsesift.errors import InputError
 from pulsesift.fold import Fold
 from pulsesift.kernel import kernel
 
-TIMING_CONSTANT = 1 / 2.41e-4
-"""The dispersion constant of PRESTO, PulsarX and PSRCHIVE, to which the DMs in their files belong."""
 MAX_VALUES = 1 << 26
 """In one array."""
 # Folding a masked channel leaves a constant, but for rounding errors.

@@ -9,7 +9,7 @@ import numpy as np
 from pulsesift.errors import InputError
 from pulsesift.fold import Fold
 from pulsesift.formats.folded import npz, pfd, phcx, plot, psrfits
-from pulsesift.formats.raw_file import opened
+from pulsesift.formats.raw_file import check_regular, opened
 
 # A .pfd has no signature, and its first count can look like another format's, so it is asked first.
 _FORMATS = (pfd, phcx, psrfits, plot, npz)
@@ -21,9 +21,7 @@ _TIMER = re.compile(rb".{88}\d\d-\d\d-\d{4}\0", re.DOTALL)
 def read_fold(path: str | os.PathLike[str]) -> Fold:
     """The candidate in a file. `InputError` names the file and says why it cannot be used."""
     path = Path(path)
-    # Opening a pipe would wait for its writer.
-    if os.path.exists(path) and not path.is_file():  # noqa: PTH110 (Path.exists raises without permission)
-        raise InputError(f"{path}: is not a regular file")
+    check_regular(path)
     # Damaged numbers overflow on their way to the checks that refuse them.
     with opened(path) as file, np.errstate(all="ignore"):
         opening = file.read(_OPENING_BYTES)

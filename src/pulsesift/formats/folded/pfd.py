@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from pulsesift.errors import InputError
 from pulsesift.fold import Fold
-from pulsesift.formats.folded.cube import TIMING_CONSTANT, add_aligned, check_shape, fold_of, whole_bins
+from pulsesift.formats.folded.cube import add_aligned, check_shape, fold_of, whole_bins
 from pulsesift.formats.raw_file import check_frequencies, read_bytes
+from pulsesift.formats.timing import TIMING_CONSTANT
 
 _MAX_COUNT = 1 << 20
 _MAX_TEXT_BYTES = 4096

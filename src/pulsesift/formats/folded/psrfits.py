@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from pulsesift.errors import InputError
 from pulsesift.fold import Fold
 from pulsesift.formats.fits import Header, Table, extensions
-from pulsesift.formats.folded.cube import TIMING_CONSTANT, add_aligned, check_shape, fold_of, whole_bins
+from pulsesift.formats.folded.cube import add_aligned, check_shape, fold_of, whole_bins
 from pulsesift.formats.folded.spin import predicted_period_s
 from pulsesift.formats.raw_file import check_frequencies
+from pulsesift.formats.timing import TIMING_CONSTANT
 from pulsesift.observation import SECONDS_PER_DAY
 
 MAX_SUBINTS = 1 << 16
