@@ -18,12 +18,13 @@ from pulsesift.formats.timing import TIMING_CONSTANT
 _MAX_COUNT = 1 << 20
 _MAX_TEXT_BYTES = 4096
 _POSITION_BYTES = 32
+MAX_HEADER_BYTES = 48 + 4 * (4 + _MAX_TEXT_BYTES) + _POSITION_BYTES
 _POSITION = re.compile(rb"Unknown|[-+ \d]+:\d")
 _STATISTICS = 7
 # Ten times the Earth's v/c: a barycentric period further off was never worked out.
 _DOPPLER = 1e-3
 _SPIN = [("flag", "f4"), ("spare", "f4"), ("terms", "f8", 3)]
-_VALUES = np.dtype(
+VALUES = np.dtype(
     [
         ("tsamp_s", "f8"),
         ("span_and_epochs", "f8", 4),
@@ -50,13 +51,13 @@ def recognises(opening: bytes) -> bool:
 
 
 def read(file: FileIO, size: int) -> Fold:
-    header = file.read(48 + 4 * (4 + _MAX_TEXT_BYTES) + _POSITION_BYTES)
+    header = file.read(MAX_HEADER_BYTES)
     order = _byte_order(header) or "<"
-    position = _after_texts(header, order)
+    _, position = texts_of(header, order)
     ndms, nperiods, npdots, nbands, nparts, nbins, nchans = struct.unpack_from(f"{order}7i", header)
     check_shape("a cube", (nparts, nbands, nbins))
     counts = [ndms, nperiods, npdots, nparts * nbands * nbins, nparts * nbands * _STATISTICS]
-    body_bytes = _VALUES.itemsize + 8 * sum(counts)
+    body_bytes = VALUES.itemsize + 8 * sum(counts)
     # The oldest files have no sky position.
     if size != position + body_bytes or _POSITION.match(header, position):
         position += _POSITION_BYTES
@@ -64,8 +65,8 @@ def read(file: FileIO, size: int) -> Fold:
         raise InputError(f"is cut short: {size:,} of {position + body_bytes:,} bytes")
 
     body = read_bytes(file, position, body_bytes)
-    values = body[: _VALUES.itemsize].view(_VALUES.newbyteorder(order))[0]
-    numbers = body[_VALUES.itemsize :].view(f"{order}f8").astype(np.float64, copy=False)
+    values = body[: VALUES.itemsize].view(VALUES.newbyteorder(order))[0]
+    numbers = body[VALUES.itemsize :].view(f"{order}f8").astype(np.float64, copy=False)
     _, periods, pdots, cube, statistics = np.split(numbers, np.cumsum(counts[:-1]))
 
     is_barycentric = values["folding"]["flag"] == 1
@@ -89,16 +90,18 @@ def read(file: FileIO, size: int) -> Fold:
     return fold_of(time_phase, freq_phase, freqs_mhz, period_s, values["dm"])
 
 
-def _after_texts(header: bytes, order: str) -> int:
-    position = 48
+def texts_of(header: bytes, order: str) -> tuple[list[bytes], int]:
+    """The names of the data, candidate, telescope and plot device, and the position after them."""
+    texts, position = [], 48
     for _ in range(4):
         if position + 4 > len(header):
             raise InputError("header is cut short")
         (length,) = struct.unpack_from(f"{order}i", header, position)
         if not 0 <= length <= _MAX_TEXT_BYTES:
             raise InputError(f"header is damaged: it holds a name of {length:,} bytes")
+        texts.append(header[position + 4 :][:length])
         position += 4 + length
-    return position
+    return texts, position
 
 
 def _is_middle(best: float, trials: NDArray[np.float64]) -> bool:
