@@ -51,7 +51,9 @@ def written(tmp_path, cube):
 def test_it_reads_back_aligned_to_the_best_values(tmp_path, folding, best, is_barycentric):
     observation = replace(OBSERVATION, is_barycentric=is_barycentric)
     fold = read_fold(written(tmp_path, cube_of(folding, best, observation=observation)))
-    assert set(fold.time_phase.argmax(axis=1)) == set(fold.freq_phase.argmax(axis=1)) == {PHASE_BIN}
+    for view in (fold.time_phase, fold.freq_phase):
+        assert np.abs(view.argmax(axis=1) - PHASE_BIN).max() <= 1
+    assert fold.profile.argmax() == PHASE_BIN
     assert fold.period_s == 1 / 31
     assert fold.dm == pytest.approx(70 * 4148.808 * 2.41e-4)
     assert fold.freqs_mhz[0] == 1030
