@@ -115,7 +115,7 @@ def test_a_rerun_removes_our_files_and_keeps_the_users(tmp_path):
     shutil.copy(next((tmp_path / "plots").iterdir()), tmp_path / "plots/0001_favourite.png")
     (tmp_path / "masks/0001_a.npz").write_text("mine")
     write(tmp_path)
-    tables = {"bursts.csv", "rejected.csv", "search.json"}
+    tables = {"bursts.csv", "rejected.csv", "sources.csv", "search.json"}
     assert files_in(tmp_path) == tables | {
         "plots/0001_favourite.png",
         "masks/0001_a.npz",
@@ -124,12 +124,23 @@ def test_a_rerun_removes_our_files_and_keeps_the_users(tmp_path):
     assert (tmp_path / "masks/0001_a.npz").read_text() == "mine"
 
 
-@pytest.mark.parametrize("name", ["bursts.csv", "rejected.csv", "search.json", "plots", "masks"])
+@pytest.mark.parametrize(
+    "name", ["bursts.csv", "rejected.csv", "sources.csv", "search.json", "plots", "masks"]
+)
 def test_a_users_file_in_the_way_is_refused_before_the_search(tmp_path, name):
     (tmp_path / name).write_text("mine")
     with pytest.raises(InputError, match=name):
         prepare_folder(tmp_path)
     assert (tmp_path / name).read_text() == "mine"
+
+
+def test_results_without_sources_are_replaced_too(tmp_path):
+    columns = "file,toa_s,mjd,dm,dm_err,snr,width_ms,freq_lo_mhz,freq_hi_mhz,score,toa_err_ms,mask_dm,plot"
+    (tmp_path / "bursts.csv").write_text(f"{columns}\n")
+    write(tmp_path, [make_pulse()])
+    assert (tmp_path / "bursts.csv").read_text().startswith(f"{columns},source\n")
+    assert read_table(tmp_path / "bursts.csv")[0]["source"] == ""
+    assert read_table(tmp_path / "sources.csv") == []
 
 
 def test_an_impossible_folder_is_refused(tmp_path):

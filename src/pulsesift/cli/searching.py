@@ -1,5 +1,6 @@
 """`search` and `demo`."""
 
+import math
 from pathlib import Path
 from typing import Annotated
 
@@ -50,6 +51,8 @@ def search(
     if result.streams:
         _summarise(result)
         typer.echo(f"Table: {printable(str(out / 'bursts.csv'))}")
+        if result.sources:
+            typer.echo(f"Sources: {printable(str(out / 'sources.csv'))}")
         if plots:
             typer.echo(f"Plots: {printable(str(out / 'plots'))}")
     unplotted = [f"only the {max_plots} brightest bursts were plotted"] * (
@@ -69,6 +72,13 @@ def _summarise(result: "pulsesift.SearchResult") -> None:
             f"{pulse.snr:8.1f} {pulse.dm:9.2f} {pulse.toa_s:11.4f} {pulse.width_ms:11.2f} {pulse.score:6.2f}"
         )
         typer.echo(f"{numbers}  {printable(pulse.file.name)}")
+    for source in result.sources[:_ROWS_SHOWN]:
+        period = (
+            f"period {source.period_s:.9g} +/- {source.period_err_s:.2g} s, chance {source.chance:.2g}"
+            if math.isfinite(source.period_s)
+            else "no period stands out"
+        )
+        typer.echo(f"Source {source.source}: {source.pulses} bursts at DM {source.dm:.2f}, {period}")
 
 
 def demo(out: options.Out = Path("pulsesift-demo")) -> None:

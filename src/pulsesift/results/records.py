@@ -1,11 +1,12 @@
 """What a search gives back."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from pulsesift.bursts.band import band_mhz
 from pulsesift.bursts.candidate import Candidate, Measurement
+from pulsesift.bursts.sources import Group
 from pulsesift.formats import Stream
 from pulsesift.observation import Observation
 from pulsesift.signal.mask_log import TileMask
@@ -39,6 +40,8 @@ class Pulse:
     candidate: Candidate = field(repr=False, compare=False)
     """The mask and the pictures, on the time axis of the whole stream."""
     observation: Observation = field(repr=False, compare=False)
+    source: int | None = None
+    """The number of the `PulseSource` that it belongs to, if any."""
 
     @classmethod
     def of(cls, candidate: Candidate, stream: Stream) -> "Pulse":
@@ -66,6 +69,41 @@ class Pulse:
 
 
 @dataclass(frozen=True)
+class PulseSource:
+    """One row of `sources.csv`: two or more bursts of one stream at one DM."""
+
+    source: int
+    """Its number, from 1, which its bursts carry too."""
+    file: Path
+    """The file of its earliest burst."""
+    dm: float
+    dm_err: float
+    period_s: float
+    """The longest that fits the arrival times, topocentric; NaN where `chance` is 0.1 or more."""
+    period_err_s: float
+    chance: float
+    """An upper limit on how often times without a period would fit one this well."""
+    in_phase: int
+    """How many of its bursts fit the period."""
+    bursts: tuple[Pulse, ...] = field(repr=False)
+    """Brightest first."""
+
+    @property
+    def pulses(self) -> int:
+        return len(self.bursts)
+
+    @property
+    def snr(self) -> float:
+        """Of its brightest burst."""
+        return self.bursts[0].snr
+
+    @classmethod
+    def of(cls, number: int, group: Group, bursts: Sequence[Pulse]) -> "PulseSource":
+        first = min(bursts, key=lambda pulse: pulse.candidate.sweep.toa_s)
+        return cls(number, first.file, group.dm, group.dm_err, **vars(group.rhythm), bursts=tuple(bursts))
+
+
+@dataclass(frozen=True)
 class StreamReport:
     """How one run of contiguous files was searched."""
 
@@ -85,3 +123,5 @@ class SearchResult:
     warnings: tuple[str, ...]
     errors: tuple[str, ...]
     """A line for each file that could not be searched."""
+    sources: tuple[PulseSource, ...] = ()
+    """Lowest `chance` first, then those with most bursts."""

@@ -31,6 +31,7 @@ def write_summary(path: Path, result: SearchResult, settings: Settings, mask_nam
         "settings": vars(settings) | {"model": model},
         "bursts": len(result.bursts),
         "rejected": len(result.rejected),
+        "sources": len(result.sources),
         "streams": streams,
         "warnings": result.warnings,
         "errors": result.errors,

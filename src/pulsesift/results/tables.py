@@ -2,14 +2,14 @@
 
 import csv
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
-    from pulsesift.results.records import Pulse
+    from pulsesift.results.records import Pulse, PulseSource
 
 FORMULA_OPENINGS = ("=", "+", "-", "@", "\t", "\r")
 _FORMATS = {
@@ -25,18 +25,30 @@ _FORMATS = {
     "toa_err_ms": ".3g",
     "mask_dm": ".4f",
 }
+_SOURCE_FORMATS = {
+    "source": "d",
+    "pulses": "d",
+    **{name: _FORMATS[name] for name in ("dm", "dm_err", "snr")},
+    "period_s": ".12g",
+    "period_err_s": ".3g",
+    "chance": ".2g",
+    "in_phase": "d",
+}
 
 
-def write_pulses(path: Path, pulses: Sequence["Pulse"], last_column: str, last_values: Iterable[str]) -> None:
+def write_pulses(path: Path, pulses: Sequence["Pulse"], **last_columns: Iterable[object]) -> None:
     rows = (
-        [
-            as_text(pulse.file),
-            *(as_number(getattr(pulse, name), form) for name, form in _FORMATS.items()),
-            last,
-        ]
-        for pulse, last in zip(pulses, last_values, strict=True)
+        [*_cells(pulse, _FORMATS), *last] for pulse, *last in zip(pulses, *last_columns.values(), strict=True)
     )
-    write_csv(path, ["file", *_FORMATS, last_column], rows)
+    write_csv(path, ["file", *_FORMATS, *last_columns], rows)
+
+
+def write_sources(path: Path, sources: Iterable["PulseSource"]) -> None:
+    write_csv(path, ["file", *_SOURCE_FORMATS], (_cells(source, _SOURCE_FORMATS) for source in sources))
+
+
+def _cells(record: "Pulse | PulseSource", formats: Mapping[str, str]) -> list[str]:
+    return [as_text(record.file), *(as_number(getattr(record, name), form) for name, form in formats.items())]
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -13,10 +13,12 @@ import numpy as np
 from pulsesift.bursts.chain import Findings, find_bursts, require_model
 from pulsesift.bursts.coverage import unsearched
 from pulsesift.bursts.settings import Settings
+from pulsesift.bursts.sources import find_groups
 from pulsesift.errors import InputError
 from pulsesift.formats import Stream
+from pulsesift.observation import Observation
 from pulsesift.progress import Progress
-from pulsesift.results.records import Pulse, SearchResult, StreamReport
+from pulsesift.results.records import Pulse, PulseSource, SearchResult, StreamReport
 from pulsesift.signal.pyramid import Mapper
 from pulsesift.signal.scratch import Workspace
 from pulsesift.survey.grouping import find_streams
@@ -72,7 +74,28 @@ def search_paths(
             warnings += (f"{files[0]}: {note}" for note in (*_remarks(stream, settings), *notes))
             reports.append(StreamReport(files, stream.observation, findings.masks, notes))
     warned, failed = (tuple(dict.fromkeys(lines)) for lines in (warnings, errors))
-    return SearchResult(tuple(bursts), tuple(rejected), tuple(reports), warned, failed)
+    bursts, sources = _with_sources(bursts)
+    return SearchResult(tuple(bursts), tuple(rejected), tuple(reports), warned, failed, tuple(sources))
+
+
+def _with_sources(bursts: list[Pulse]) -> tuple[list[Pulse], list[PulseSource]]:
+    """The same bursts, each with the number of its source, and the sources, best first."""
+    streams: dict[Observation, list[int]] = {}
+    for rank, pulse in enumerate(bursts):
+        streams.setdefault(pulse.observation, []).append(rank)
+    found = []
+    for observation, ranks in streams.items():
+        pulses = [bursts[rank] for rank in ranks]
+        dm_errs, toa_errs_s = np.array([(pulse.dm_err, pulse.toa_err_ms / 1e3) for pulse in pulses]).T
+        groups = find_groups([pulse.candidate.sweep for pulse in pulses], dm_errs, toa_errs_s, observation)
+        found += [(group, [ranks[member] for member in group.members]) for group in groups]
+    found.sort(key=lambda each: (each[0].rhythm.chance, -len(each[1]), each[1][0]))
+    numbered, sources = list(bursts), []
+    for number, (group, ranks) in enumerate(found, 1):
+        for rank in ranks:
+            numbered[rank] = replace(bursts[rank], source=number)
+        sources.append(PulseSource.of(number, group, [numbered[rank] for rank in ranks]))
+    return numbered, sources
 
 
 def _readings(stream: Stream) -> list[Stream]:
