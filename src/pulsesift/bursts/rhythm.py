@@ -92,7 +92,8 @@ def _best_trial(
             if jitter_s > _MOST_JITTER * times_s[1] / turns:
                 break
             fit = _follow(times_s, variances, inner_gaps_s, turns, jitter_s, log_odds, leading)
-            total = np.logaddexp(total, fit[0])
+            if fit[0] > -np.inf:
+                total = np.logaddexp(total, fit[0])
             if fit[0] > likeliest[0]:
                 likeliest = fit
         if total > best[0]:
@@ -120,7 +121,11 @@ def _follow(
     covariance, period_var = -epoch_var / turns, (epoch_var + variances[1] + jitter_s**2) / turns**2
     # Two degrees of freedom at the trial's own jitter keep a few lucky pulses from shrinking the error.
     in_phase, chi_square = 2, 2.0
+    most_gain = math.log(_STRAY_SHARE + period_s / (math.sqrt(2 * math.pi) * jitter_s))
     for i in range(2, len(times_s)):
+        can_break_even = log_odds + (len(times_s) - i) * most_gain > 0
+        if not can_break_even or log_odds < leading[i - 1] - _HOPELESS:
+            return -np.inf, np.nan, np.nan, 0
         turn = np.rint((times_s[i] - epoch_s) / period_s)
         miss_s = times_s[i] - epoch_s - turn * period_s
         with_epoch, with_period = epoch_var + turn * covariance, covariance + turn * period_var
@@ -129,8 +134,6 @@ def _follow(
         gain = math.log(_STRAY_SHARE + (1 - _STRAY_SHARE) * density)
         # The bursts of one cluster share a phase at any long period, which is no evidence for it.
         log_odds += gain if inner_gaps_s[i] > period_s / 2 else min(gain, 0.0)
-        if log_odds < leading[i] - _HOPELESS:
-            return -np.inf, np.nan, np.nan, 0
         leading[i] = max(leading[i], log_odds)
         if (1 - _STRAY_SHARE) * density > _STRAY_SHARE:
             epoch_s += with_epoch * miss_s / variance
