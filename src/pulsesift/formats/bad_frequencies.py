@@ -8,6 +8,7 @@ from pulsesift.errors import InputError
 from pulsesift.formats.text import NUMBER, at_line, lines_of, number, quoted, whole_number
 
 MAX_RANGES = 1_000_000
+_MAX_HZ = 1e9
 # The Earth's greatest speed, in its orbit and turning, over that of light.
 _DOPPLER = 1.03e-4
 # Under this a range may reach down to zero, as one against red noise does.
@@ -75,8 +76,10 @@ def _ranges(cells: list[str], is_barycentric: bool, room: int) -> list[tuple[flo
     freq_hz, width_hz = number(cells[0], "the frequency"), number(cells[1], "the width")
     harmonics = whole_number(cells[2], "the number of harmonics")
     grows, bary = whole_number(cells[3], "the grow flag"), whole_number(cells[4], "the barycentric flag")
-    if min(freq_hz, width_hz) < 0 or not freq_hz + width_hz:
-        raise InputError("the frequency must be positive, and the width not negative")
+    if min(freq_hz, width_hz) < 0 or not 0 < freq_hz + width_hz <= _MAX_HZ:
+        raise InputError(
+            f"the frequency must be above 0 and up to {_MAX_HZ:g} Hz, and the width not negative"
+        )
     if width_hz >= freq_hz >= _SLOW_HZ:
         raise InputError(f"{width_hz:g} is too large for the width at {freq_hz:g} Hz; is it a frequency?")
     if not harmonics or max(grows, bary) > 1:

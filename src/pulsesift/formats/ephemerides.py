@@ -27,7 +27,7 @@ _PAR_SYNONYMS = {"F": "F0", "P": "P0", "PDOT": "P1", "PSRJ": "PSR", "PSRB": "PSR
 _PAR_KEYS = ("F0", "F1", "F2", "P0", "P1", "P2", "DM", "PEPOCH", "UNITS", "EPHVER")
 _PAR_LINE = re.compile(r"(F0?|P0?|PSR[JB]?|PEPOCH)\s+[JB]?[\d.]", re.IGNORECASE)
 _ACCEL_HEADING = re.compile(r"Cand\s+Sigma\s+Power")
-_WITH_ERROR = re.compile(r"([-+]?[\d.]+)(?:\([\d.]+\))?(?:x10\^([-+]?\d+))?")
+_WITH_ERROR = re.compile(r"([-+]?[\d.]+)(?:\([\d.]+\))?(?:x10\^([-+]?\d+)|(x1?0?\^?))?")
 _SIFTED_ROW = re.compile(r"(?!#)(.*ACCEL[^\s:]*):(\d{1,9})\s(.*)")
 _LAST_PRINTED_NUMBER = 9999
 _INPUT_COLUMNS = {6: "id dm acc f0 f1 s/n", 7: "id dm acc f0 f1 f2 s/n"}
@@ -114,9 +114,9 @@ def _accel(path: Path, lines: Lines) -> dict[int, Listed]:
 
 
 def _without_error(word: str, what: str) -> float:
-    """PRESTO prints 1.2e-5 +/- 0.3e-5 as `1.2(3)x10^-5`."""
+    """PRESTO prints 1.2e-5 +/- 0.3e-5 as `1.2(3)x10^-5`. The narrow column of w cuts `x10^1` short."""
     match = _WITH_ERROR.fullmatch(word)
-    return number(f"{match[1]}e{match[2] or 0}" if match else word, what)
+    return number(f"{match[1]}e{match[2] or int(bool(match[3]))}" if match else word, what)
 
 
 def _sifted(path: Path, lines: Lines) -> list[Listed]:

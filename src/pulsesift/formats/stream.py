@@ -1,9 +1,9 @@
 """Files that follow each other in time, read as one."""
 
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, zip_longest
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +13,15 @@ from pulsesift.observation import Block
 
 
 class Stream:
-    """A `Source` over files of one set-up, given in order, each starting where the last one ends."""
+    """A `Source` over files of one set-up, given in order."""
 
-    def __init__(self, files: Iterable[RawFile]) -> None:
+    def __init__(self, files: Iterable[RawFile], gaps: Sequence[int] = ()) -> None:
+        """`gaps` counts the samples that are missing before each file. By default there are none."""
         self.files = tuple(files)
-        *self._starts, nsamples = accumulate((file.observation.nsamples for file in self.files), initial=0)
-        self.observation = replace(self.files[0].observation, nsamples=nsamples)
+        lengths = [file.observation.nsamples for file in self.files]
+        stops = list(accumulate(map(sum, zip_longest(lengths, gaps, fillvalue=0))))
+        self._starts = [stop - length for stop, length in zip(stops, lengths, strict=True)]
+        self.observation = replace(self.files[0].observation, nsamples=stops[-1])
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -38,7 +41,11 @@ class Stream:
         while start < end or not blocks:
             index = bisect_right(self._starts, start) - 1
             file, first = self.files[index], start - self._starts[index]
-            blocks.append(file.read(first, min(end - start, file.observation.nsamples - first)))
+            if (left := file.observation.nsamples - first) > 0:
+                blocks.append(file.read(first, min(end - start, left)))
+            else:
+                missing = min([end, *self._starts[index + 1 : index + 2]]) - start
+                blocks.append(Block.unscaled(np.full((missing, file.observation.nchan), np.nan, np.float32)))
             start += len(blocks[-1].samples)
         return _join(blocks)
 

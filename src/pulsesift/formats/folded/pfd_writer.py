@@ -15,11 +15,10 @@ from pulsesift.formats import angles
 from pulsesift.formats.folded import pfd
 from pulsesift.formats.folded.cube import check_shape, whole_bins
 from pulsesift.formats.output import new_file
-from pulsesift.formats.raw_file import check_regular, one_line, opened
+from pulsesift.formats.raw_file import one_line
 from pulsesift.formats.timing import DM_PER_TIMING_DM, Terms, reciprocal
 from pulsesift.observation import Observation
 
-_MARK = b"pulsesift"
 # PRESTO prints names into buffers of 200 bytes.
 _MAX_NAME_BYTES = 100
 # show_pfd sums the cube for every pair of trial periods and derivatives.
@@ -59,8 +58,11 @@ class Cube:
     """When the start of the data reaches the barycentre, in TDB."""
 
 
-def write_pfd(path: str | os.PathLike[str], cube: Cube) -> None:
-    """The file appears whole or not at all. Profiles that are not finite are stored as zapped."""
+def write_pfd(path: str | os.PathLike[str], cube: Cube, label: bytes = b"pulsesift") -> None:
+    """The file appears whole or not at all. Profiles that are not finite are stored as zapped.
+
+    `label` stands in the place of the candidate's name.
+    """
     check_shape(f"{path}: a cube", cube.profiles.shape)
     if not (np.isfinite([cube.folding, cube.best]).all() and min(cube.folding[0], cube.best[0]) > 0):
         raise InputError(f"{path}: the spin to be stored is not finite and positive")
@@ -73,25 +75,14 @@ def write_pfd(path: str | os.PathLike[str], cube: Cube) -> None:
     dms = _dm_trials(cube, float(values["dm"]))
     counts = len(dms), len(periods), len(pdots), nbands, nparts, nbins, nbands * cube.channels_per_band
     # show_pfd names its plot after the device, and needs /CPS in it.
-    names = cube.file_name, f"{1e3 * best[0]:.2f}ms_{_MARK.decode()}", cube.observation.telescope or "Unknown"
-    texts = [*map(_stored, names), _stored(Path(path).name) + b".ps/CPS"]
+    telescope, device = _stored(cube.observation.telescope or "Unknown"), _stored(Path(path).name) + b".ps/CPS"
+    texts = _stored(cube.file_name), label, telescope, device
     with new_file(path) as file:
         file.write(struct.pack("<12i", *counts, 1, 1, 1, _DM_TURNS, 1))
         file.writelines(struct.pack("<i", len(text)) + text for text in texts)
         file.write(_position(cube.observation) + values.tobytes())
         for array in (dms, periods, pdots, profiles, _statistics(profiles, cube)):
             file.write(array.astype("<f8").tobytes())
-
-
-def is_our_pfd(path: str | os.PathLike[str]) -> bool:
-    """Whether `write_pfd` made this file. False also if it is missing or cannot be read."""
-    try:
-        check_regular(Path(path))
-        with opened(Path(path)) as file:
-            header = file.read(pfd.MAX_HEADER_BYTES)
-            return pfd.recognises(header) and pfd.texts_of(header, "<")[0][1].endswith(b"ms_" + _MARK)
-    except InputError:
-        return False
 
 
 def _stored(name: str) -> bytes:
