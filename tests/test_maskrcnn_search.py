@@ -66,7 +66,7 @@ def test_a_stream_of_many_segments_is_measured_as_it_passes(tmp_path):
 def test_the_network_itself_accepts_hardly_anything_in_noise(tmp_path):
     outcome = search_source(tmp_path, standard([], nsamples=4000, **COARSE), *MASKRCNN, "--dm-max", 400)
     assert outcome.rows == []
-    assert (outcome.out / "rejected.csv").read_text().count("S/N is below") <= 1
+    assert (outcome.out / "rejected.csv").read_text().count("S/N is below") <= 3
 
 
 def test_sweeps_too_long_for_it_are_named_in_a_warning():

@@ -62,7 +62,9 @@ def ring_for(rings: Sequence[Ring], sweep: Sweep, tsamp_s: float, columns: int) 
     coarser = [ring for ring in rings if ring.level.tsamp_s > tsamp_s]
     # Samples far finer than asked for would make the pulse fill the picture.
     choices = [*finer[:2], *coarser]
-    return next(filter(holds, choices), choices[0])
+    # Coarse rings are filled late, and one that has yet to reach the sweep shows nothing at all.
+    is_empty = not choices[0].is_complete and choices[0].sample(min(sweep.toa_s, end_s)) >= choices[0].written
+    return next(filter(holds, choices + finer[2:] * is_empty), choices[0])
 
 
 def cut_out(rings: Sequence[Ring], proposal: Sweep) -> Cutout:

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pulsesift.bursts.candidate import Candidate, Instance, Measurement, Sweep
 from pulsesift.bursts.impic import SweepFit, impic
-from pulsesift.bursts.refine import best_inside, has_moved, refine
+from pulsesift.bursts.maskrcnn.inside import pulses_inside
+from pulsesift.bursts.refine import has_moved, refine
 from pulsesift.bursts.settings import Settings
 from pulsesift.dispersion import delay_s
 from pulsesift.errors import InputError
@@ -29,6 +29,10 @@ OUTSIDE_DM_RANGE = "DM is outside the range searched"
 _ON_THE_MASK = 0.1
 _MASK_MARGIN, _UNMASKED_WIDTHS = 0.5, 1.5
 """A burst reaches this many widths beyond its mask, or from its centre where it has none."""
+_THICK_MASK_WIDTHS = 4.0
+"""A mask drawn on a coarse picture spans neighbours too, so there a burst reaches this far at most."""
+_WIDEST_THICKNESSES = 3
+"""No pulse is this many times wider than its mask."""
 _SUBBAND_PENALTY = 1.2
 """Noise has many more chances in a part of the band that was picked to suit it."""
 
@@ -40,8 +44,11 @@ def judge(
     instances = detect(rings, proposals)
     candidates = []
     for proposal, instance in zip(proposals, instances, strict=True):
-        measure = partial(_measure, rings, proposal, instance, settings.snr_min)
-        candidates.append(_examine(instance, _WORTH_REFINING, measure, observation, settings))
+        candidate = _outlined(instance, _WORTH_REFINING, observation)
+        if not candidate.rejection:
+            fit = _measure(rings, proposal, instance, settings.snr_min, candidate.sweep)
+            candidate = _measured(candidate, fit, observation, settings)
+        candidates.append(candidate)
     unsure = [
         index
         for index, (proposal, candidate) in enumerate(zip(proposals, candidates, strict=True))
@@ -54,20 +61,41 @@ def judge(
     return [_with_extent(candidate, observation) for candidate in candidates]
 
 
-def judge_mask(rings: Sequence[Ring], min_score: float, settings: Settings, instance: Instance) -> Candidate:
-    """The verdict on an instance that had no proposal, and whose mask may be far wider than its pulse."""
-
-    def measure(guess: Sweep) -> Measurement:
-        return refine(rings, best_inside(rings, guess), settings.snr_min)
-
+def judge_mask(
+    rings: Sequence[Ring], min_score: float, settings: Settings, instance: Instance
+) -> list[Candidate]:
+    """The verdict on each pulse in an instance that had no proposal, and whose mask may be far wider."""
     observation = rings[0].observation
-    return _with_extent(_examine(instance, min_score, measure, observation, settings), observation)
+    outlined = _outlined(instance, min_score, observation)
+    if outlined.rejection:
+        return [outlined]
+    guesses = pulses_inside(rings, instance, outlined.sweep, settings.snr_min)
+    fits = (_refine_inside(rings, instance, guess, settings.snr_min) for guess in guesses)
+    candidates = (_measured(outlined, fit, observation, settings) for fit in fits)
+    return [_with_extent(candidate, observation, _THICK_MASK_WIDTHS) for candidate in candidates]
 
 
-def _with_extent(candidate: Candidate, observation: Observation) -> Candidate:
+def _refine_inside(rings: Sequence[Ring], instance: Instance, guess: Sweep, snr_min: float) -> Measurement:
+    measured, thickness_s = refine(rings, guess, snr_min), instance.box.width_s
+    if measured.width_s > _WIDEST_THICKNESSES * thickness_s or not _is_on_mask(
+        instance, measured, max(measured.width_s, thickness_s), rings[0].observation
+    ):
+        # Refinement has climbed onto something that the network did not outline.
+        return refine(rings, guess, snr_min, thickness_s)
+    return measured
+
+
+def _is_on_mask(instance: Instance, sweep: Sweep, width_s: float, observation: Observation) -> bool:
+    lags_s = _lags_s(instance, sweep, observation)
+    return bool(np.count_nonzero(np.abs(lags_s) < width_s / 2) >= _ON_THE_MASK * len(lags_s))
+
+
+def _with_extent(candidate: Candidate, observation: Observation, most_widths: float = math.inf) -> Candidate:
     if candidate.rejection:
         return candidate
-    return replace(candidate, extent_s=_extent_s(candidate.instance, candidate.sweep, observation))
+    before_s, after_s = _extent_s(candidate.instance, candidate.sweep, observation)
+    most_s = most_widths * candidate.sweep.width_s
+    return replace(candidate, extent_s=(min(before_s, most_s), min(after_s, most_s)))
 
 
 def _is_settled(proposal: Sweep, candidate: Candidate, observation: Observation) -> bool:
@@ -81,19 +109,19 @@ def _is_settled(proposal: Sweep, candidate: Candidate, observation: Observation)
     )
 
 
-def _examine(
-    instance: Instance,
-    min_score: float,
-    measure: Callable[[Sweep], Measurement],
-    observation: Observation,
-    settings: Settings,
-) -> Candidate:
+def _outlined(instance: Instance, min_score: float, observation: Observation) -> Candidate:
+    """What the instance itself tells, before the data are measured."""
     rejection, fit = _verdict(instance, min_score, observation.top_mhz)
-    sweep = replace(instance.box, dm=fit.dm, toa_s=fit.toa_s) if fit else instance.box
-    if not rejection:
-        measured = measure(sweep)
-        sweep, rejection = measured, _rejection(measured, observation.nchan, settings)
-    return Candidate(sweep, instance, rejection, *((fit.dm, fit.toa_s) if fit else ()))
+    if not fit:
+        return Candidate(instance.box, instance, rejection)
+    sweep = replace(instance.box, dm=fit.dm, toa_s=fit.toa_s)
+    return Candidate(sweep, instance, rejection, fit.dm, fit.toa_s)
+
+
+def _measured(
+    outlined: Candidate, fit: Measurement, observation: Observation, settings: Settings
+) -> Candidate:
+    return replace(outlined, sweep=fit, rejection=_rejection(fit, observation.nchan, settings))
 
 
 def _measure(
@@ -104,12 +132,12 @@ def _measure(
     if measured.snr < min(proposal.snr, 2 * snr_min) and guess != proposal:
         # A faint pulse's mask can be too rough to lead back to it.
         measured = max(measured, refine(rings, proposal, snr_min), key=lambda fit: fit.snr)
-    if len(instance.times_s) and has_moved(guess, measured, observation):
-        lags_s = _lags_s(instance, measured, observation)
-        if np.count_nonzero(np.abs(lags_s) < measured.width_s / 2) < _ON_THE_MASK * len(lags_s):
-            # Refinement has climbed onto a brighter neighbour, so the mask must fence it in.
-            fenced = refine(rings, guess, snr_min, max(_extent_s(instance, guess, observation)))
-            return fenced if fenced.snr >= snr_min else measured
+    if has_moved(guess, measured, observation) and not _is_on_mask(
+        instance, measured, measured.width_s, observation
+    ):
+        # Refinement has climbed onto a brighter neighbour, so the mask must fence it in.
+        fenced = refine(rings, guess, snr_min, max(_extent_s(instance, guess, observation)))
+        return fenced if fenced.snr >= snr_min else measured
     return measured
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pulsesift.bursts.band import Rows, rows_of
 from pulsesift.bursts.candidate import Measurement, Sweep
-from pulsesift.bursts.cutout import dm_time, ring_for, sum_along
+from pulsesift.bursts.cutout import ring_for, sum_along
 from pulsesift.bursts.templates import best_band, best_boxcar, fit_gaussian, restore
 from pulsesift.dispersion import smearing_s
 from pulsesift.observation import Observation
@@ -31,33 +31,6 @@ _SHAPE_ERROR = 0.012
 """In widths. No pulse is exactly the fitted Gaussian, which limits the precision however bright it is."""
 _HOPELESS = 0.8
 """The last steps never add this much S/N to a faint pulse."""
-_THICKNESS_SAMPLES = 32
-
-
-def best_inside(rings: Sequence[Ring], outline: Sweep) -> Sweep:
-    """The best boxcar whose centre stays inside a thick sweep. `refine` cannot climb to one far narrower."""
-    rows = rows_of(rings[0].observation, min(_ROWS, rings[0].observation.nchan))
-    band = rows.between(outline.first, outline.stop)
-    ring = ring_for(rings, outline, outline.width_s / _THICKNESS_SAMPLES, 4 * _THICKNESS_SAMPLES)
-    reach = min(math.ceil(outline.width_s / ring.level.tsamp_s / 2), 2 * _THICKNESS_SAMPLES)
-    strip = ring.strip(outline.dm, outline.toa_s, 6 * reach + 1, rows.edges)
-    top_s, bottom_s = rows.edge_delays_s[[band.start, band.stop]].tolist()
-    pivot_s, span_s = (top_s + bottom_s) / 2, rows.span_s(band)
-    turns, lags = np.arange(-2 * reach, 2 * reach + 1), np.arange(-3 * reach, 3 * reach + 1)
-    shifts = np.outer(turns, rows.unit_delays_s[band] - pivot_s) / span_s
-    is_inside = np.abs(lags) + np.abs(turns)[:, None] / 2 <= reach
-    widths = [2**doublings for doublings in range((2 * reach).bit_length())]
-    snrs = np.stack([dm_time(strip.cleaned[band], strip.live[band], shifts, width) for width in widths])
-    best = np.unravel_index(np.where(is_inside, snrs, -np.inf).argmax(), snrs.shape)
-    width, extra_dm = widths[best[0]], float(turns[best[1]]) * strip.tsamp_s / span_s
-    lag_s = (float(lags[best[2]]) - (1 - width % 2) / 2) * strip.tsamp_s
-    return replace(
-        outline,
-        toa_s=outline.toa_s + lag_s - extra_dm * pivot_s,
-        dm=outline.dm + extra_dm,
-        width_s=width * strip.tsamp_s,
-        snr=float(snrs[best]),
-    )
 
 
 def refine(rings: Sequence[Ring], guess: Sweep, snr_min: float, reach_s: float = math.inf) -> Measurement:

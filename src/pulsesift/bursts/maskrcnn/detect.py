@@ -22,8 +22,8 @@ INPUT, OUTPUTS = "picture", ("boxes", "scores", "masks")
 STRIDE = 64
 """The network takes pictures whose sides are multiples of this."""
 _WINDOWS_AT_ONCE = 8
-_SAME_SHARE = 0.4
-"""Two masks are of one pulse if they share this much of the smaller."""
+_SAME_IOU = 0.3
+"""Two masks are of one pulse from this IoU. A thin mask inside a thick one may well be of another."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +100,6 @@ def _merged(detections: Iterable[Detection]) -> list[Detection]:
     """Masks decide, since the boxes of crossing or parallel sweeps overlap far more than the sweeps do."""
     kept: list[Detection] = []
     for detection in sorted(detections, key=lambda detection: -detection.score):
-        mask = detection.mask
-        if not any(mask.shared_area(k.mask) > _SAME_SHARE * min(mask.area, k.mask.area) for k in kept):
+        if not any(detection.mask.iou(other.mask) > _SAME_IOU for other in kept):
             kept.append(detection)
     return kept

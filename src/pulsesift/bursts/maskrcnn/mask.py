@@ -60,6 +60,10 @@ class Mask:
         stops = np.minimum(self.runs[mine, 2], other.runs[theirs, 2])
         return int(np.maximum(stops - firsts, 0).sum())
 
+    def iou(self, other: "Mask") -> float:
+        shared = self.shared_area(other)
+        return shared / (self.area + other.area - shared)
+
     def pixels(self, step: int = 1) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Rows and columns of every `step`-th pixel of each run."""
         rows, firsts, stops = self.runs.T

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
 from pulsesift.bursts.candidate import Candidate, Instance, Sweep
 from pulsesift.bursts.examine import judge_mask
 from pulsesift.bursts.maskrcnn.detect import Detection, detect
+from pulsesift.bursts.maskrcnn.inside import THICKNESS_SAMPLES
 from pulsesift.bursts.maskrcnn.picture import Grid, tiles
 from pulsesift.bursts.maskrcnn.windows import SLOPES, scale_factors
 from pulsesift.bursts.settings import MASKRCNN_MIN_SCORE, Settings
@@ -47,7 +49,7 @@ def candidates_by_segment(
         arrived = [pyramid.is_complete or _has_arrived(each.box, pyramid.rings) for each in waiting]
         ready = [each for each, is_here in zip(waiting, arrived, strict=True) if is_here]
         waiting = [each for each, is_here in zip(waiting, arrived, strict=True) if not is_here]
-        yield list(mapper(judge, ready))
+        yield list(chain.from_iterable(mapper(judge, ready)))
 
 
 def beyond_reach(plan: Plan) -> list[str]:
@@ -93,5 +95,6 @@ def _instance(detection: Detection, grid: Grid) -> Instance:
 def _has_arrived(box: Sweep, rings: Sequence[Ring]) -> bool:
     """Whether the ring on which the sweep will be measured has been written past its end."""
     deep_enough = [ring for ring in rings if ring.level.history_dm >= box.dm] or rings[-1:]
-    ring = ([ring for ring in deep_enough if ring.level.tsamp_s <= box.width_s / 16] or deep_enough[:1])[-1]
+    fine_enough = [ring for ring in deep_enough if ring.level.tsamp_s <= box.width_s / THICKNESS_SAMPLES]
+    ring = (fine_enough or deep_enough[:1])[-1]
     return ring.sample(box.end_s(ring.observation) + _CONTEXT_THICKNESSES * box.width_s) < ring.written

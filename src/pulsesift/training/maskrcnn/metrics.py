@@ -63,7 +63,7 @@ def measure(pictures: Sequence[Annotated], found: Sequence[Sequence[Detection]],
     matches = []
     for picture, detections in zip(pictures, found, strict=True):
         masks = [detection.mask for detection in detections if detection.score >= min_score]
-        ious = [_iou(mask, true) for mask in masks for true in picture.masks]
+        ious = [mask.iou(true) for mask in masks for true in picture.masks]
         matches.append(np.reshape(ious, (len(masks), len(picture.masks))) > _MATCH_IOU)
     instances = sum(len(picture.masks) for picture in pictures)
     false_positives = sum(int(np.sum(~match.any(axis=1))) for match in matches)
@@ -81,11 +81,6 @@ def measure(pictures: Sequence[Annotated], found: Sequence[Sequence[Detection]],
         file_recall=float(np.mean([match.any() for match in matches if match.shape[1]])),
         file_fppi=false_positives / len(pictures),
     )
-
-
-def _iou(one: Mask, other: Mask) -> float:
-    shared = one.shared_area(other)
-    return shared / (one.area + other.area - shared)
 
 
 def _average_precisions(pictures: Sequence[Annotated], found: Sequence[Sequence[Detection]]) -> list[float]:
