@@ -142,6 +142,7 @@ def test_real_lists_agree_on_their_pulsar(real_data):
         "50,0;0,5\n60;0",
         "50,0\t0,5\n6e1\t0",
         "50, 0.5\n60,0",
+        "50,0.5,mains in hut 2\n60,0,",
     ],
 )
 def test_bad_frequencies_however_typed(tmp_path, text):
@@ -164,6 +165,8 @@ def test_birds_have_harmonics_and_zaplists_a_frame(tmp_path):
         ("50 60 100", "is it a frequency"),
         ("49-51", "not a number"),
         ("O.5 0.1", "not a number"),
+        ("#VALUE!,0.5", "not a number"),
+        ("50 0.1 kHz", "not a number"),
         ("50 -1", "not negative"),
         ("50 0.1 2.5", "not a count"),
         ("50 0.1 2 7", "flags"),

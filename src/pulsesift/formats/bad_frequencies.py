@@ -2,6 +2,7 @@
 
 import os
 import re
+from itertools import takewhile
 from pathlib import Path
 
 from pulsesift.errors import InputError
@@ -13,6 +14,9 @@ _MAX_HZ = 1e9
 _DOPPLER = 1.03e-4
 # Under this a range may reach down to zero, as one against red noise does.
 _SLOW_HZ = 1.0
+# A spreadsheet's #VALUE! or #N/A stands for a number that is missing.
+_COMMENT = re.compile(r"#(?![A-Z/0]+!|NAME\?|N/A).*")
+_NOTE = re.compile(r"(?!([kmg]hz|m?s|nan|inf|n/a)$)[^\W\d]", re.IGNORECASE)
 _BARYCENTRIC = re.compile(r"B(?=[\s,;]*[\d.])")
 _CATALOGUED = re.compile(r"P[\s,;]+[JB]?\d")
 _OTHER_COLUMNS = re.compile(r"\W*(period|width|low|min)(\b|_)|.*[(\[_](ms|s|khz|mhz)\b", re.IGNORECASE)
@@ -28,7 +32,7 @@ def read_bad_frequencies(path: str | os.PathLike[str]) -> list[tuple[float, floa
     """
     ranges: list[tuple[float, float]] = []
     with lines_of(Path(path)) as lines:
-        bare = ((count, line.replace('"', "").split("#")[0].strip()) for count, line in lines)
+        bare = ((count, _COMMENT.sub("", line.replace('"', "")).strip()) for count, line in lines)
         rows = [(count, row) for count, row in bare if row.strip(",; \t")]
         # Whether something in the file shows that 50,1 is two columns.
         commas_divide = any(re.search(r"(?i)\.\d+,|,\s*\d*\.|^freq[^;\t]*,\s*width", row) for _, row in rows)
@@ -50,7 +54,7 @@ def read_bad_frequencies(path: str | os.PathLike[str]) -> list[tuple[float, floa
 def _is_title(row: str) -> bool:
     """Words, as opposed to numbers of which the first is mistyped."""
     first, *rest = re.split(r"[\s,;]+", row.strip(",; \t"))
-    if NUMBER.match(first):
+    if NUMBER.match(first) or first.startswith("#"):
         return False
     return not all(map(NUMBER.fullmatch, rest)) if rest else not re.search(r"\d", first)
 
@@ -58,7 +62,8 @@ def _is_title(row: str) -> bool:
 def _cells(row: str, commas_divide: bool) -> list[str]:
     row = re.sub(r"(?i)(?<=\d) ?hz\b", "", row).rstrip(",; \t")
     cells = re.split(r"\s*;\s*" if ";" in row else r"\s+", row)
-    if ";" not in row and (len(cells) == 1 or any(cell.strip(",") != cell for cell in cells)):
+    has_dividing_comma = any(cell.strip(",") != cell or cell.count(",") > 1 for cell in cells)
+    if ";" not in row and (len(cells) == 1 or has_dividing_comma):
         if _DIGITS_AROUND_COMMA.fullmatch(row) and not commas_divide:
             raise InputError(f"{quoted(row)} may be one number or two; write a decimal point or a space")
         return re.split(r"\s*,\s*|\s+", row)
@@ -70,6 +75,8 @@ def _cells(row: str, commas_divide: bool) -> list[str]:
 
 def _ranges(cells: list[str], is_barycentric: bool, room: int) -> list[tuple[float, float]]:
     defaults = ["", "0", "1", "0", "0"]
+    # Words after the width are a note, unless they may be a unit or a missing number.
+    cells = cells[:2] + list(takewhile(lambda cell: not _NOTE.match(cell), cells[2:]))
     if len(cells) > len(defaults):
         raise InputError(f"has {len(cells)} columns; give one frequency a line, and then its width")
     cells = cells + defaults[len(cells) :]

@@ -122,7 +122,7 @@ def _without_error(word: str, what: str) -> float:
 def _sifted(path: Path, lines: Lines) -> list[Listed]:
     """A sifted list has no epoch, frame or jerk, so each row is looked up in the ACCEL list that it names."""
     lists: dict[str, dict[int, Listed]] = {}
-    candidates = []
+    candidates: list[Listed] = []
     for count, line in lines:
         if line.startswith(("#", "DM=")):
             continue

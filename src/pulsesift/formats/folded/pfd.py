@@ -18,7 +18,6 @@ from pulsesift.formats.timing import TIMING_CONSTANT
 _MAX_COUNT = 1 << 20
 _MAX_TEXT_BYTES = 4096
 _POSITION_BYTES = 32
-MAX_HEADER_BYTES = 48 + 4 * (4 + _MAX_TEXT_BYTES) + _POSITION_BYTES
 _POSITION = re.compile(rb"Unknown|[-+ \d]+:\d")
 _STATISTICS = 7
 # Ten times the Earth's v/c: a barycentric period further off was never worked out.
@@ -51,9 +50,9 @@ def recognises(opening: bytes) -> bool:
 
 
 def read(file: FileIO, size: int) -> Fold:
-    header = file.read(MAX_HEADER_BYTES)
+    header = file.read(48 + 4 * (4 + _MAX_TEXT_BYTES) + _POSITION_BYTES)
     order = _byte_order(header) or "<"
-    _, position = texts_of(header, order)
+    position = _after_texts(header, order)
     ndms, nperiods, npdots, nbands, nparts, nbins, nchans = struct.unpack_from(f"{order}7i", header)
     check_shape("a cube", (nparts, nbands, nbins))
     counts = [ndms, nperiods, npdots, nparts * nbands * nbins, nparts * nbands * _STATISTICS]
@@ -90,18 +89,16 @@ def read(file: FileIO, size: int) -> Fold:
     return fold_of(time_phase, freq_phase, freqs_mhz, period_s, values["dm"])
 
 
-def texts_of(header: bytes, order: str) -> tuple[list[bytes], int]:
-    """The names of the data, candidate, telescope and plot device, and the position after them."""
-    texts, position = [], 48
+def _after_texts(header: bytes, order: str) -> int:
+    position = 48
     for _ in range(4):
         if position + 4 > len(header):
             raise InputError("header is cut short")
         (length,) = struct.unpack_from(f"{order}i", header, position)
         if not 0 <= length <= _MAX_TEXT_BYTES:
             raise InputError(f"header is damaged: it holds a name of {length:,} bytes")
-        texts.append(header[position + 4 :][:length])
         position += 4 + length
-    return texts, position
+    return position
 
 
 def _is_middle(best: float, trials: NDArray[np.float64]) -> bool:
