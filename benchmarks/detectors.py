@@ -21,7 +21,7 @@ from pulsesift.formats import write_filterbank
 from pulsesift.progress import silent
 from pulsesift.results.evaluation_plot import plot_evaluation
 from pulsesift.survey.evaluate import Campaign
-from pulsesift.survey.search import thread_mapper
+from pulsesift.threads import thread_mapper
 from pulsesift.training.maskrcnn.coco import read_coco, write_coco
 from pulsesift.training.maskrcnn.metrics import evaluate
 from pulsesift.training.maskrcnn.scenes import snr_kept, write_picture

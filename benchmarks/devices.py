@@ -34,7 +34,7 @@ from pulsesift.signal.plan import plan_search
 from pulsesift.signal.pyramid import Pyramid
 from pulsesift.signal.scratch import Workspace
 from pulsesift.simulate import TELESCOPES, ArraySource
-from pulsesift.survey.search import thread_mapper
+from pulsesift.threads import thread_mapper
 
 DEVICES = ("cpu", "cuda")
 REPEATS = 11

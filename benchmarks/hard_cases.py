@@ -17,7 +17,7 @@ from pulsesift.bursts.evaluation import Evaluation, Population, score
 from pulsesift.bursts.settings import Settings
 from pulsesift.simulate import TELESCOPES, Burst, Simulation, Telescope, Template, random_interference
 from pulsesift.survey.evaluate import Campaign
-from pulsesift.survey.search import thread_mapper
+from pulsesift.threads import thread_mapper
 
 SETTINGS = Settings(max_plots=0)
 NARROW = Population((11,), band_share=(0.12, 0.25), narrow_share=1)

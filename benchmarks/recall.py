@@ -20,7 +20,7 @@ from pulsesift.bursts.settings import Settings
 from pulsesift.formats import write_filterbank
 from pulsesift.results.evaluation_plot import plot_errors, plot_evaluation
 from pulsesift.survey.evaluate import Campaign
-from pulsesift.survey.search import thread_mapper
+from pulsesift.threads import thread_mapper
 
 POPULATION = Population(snrs=(8, 10, 8, 12, 7, 15, 8, 20, 10, 6, 40, 8))
 

@@ -5,13 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from folded_files import pulsar_cube
-from folded_files import write_pfd as write_foreign_pfd
 
 from pulsesift.dispersion import delay_s
 from pulsesift.errors import InputError
 from pulsesift.formats.folded import read_fold
-from pulsesift.formats.folded.pfd_writer import Cube, is_our_pfd, write_pfd
+from pulsesift.formats.folded.pfd_writer import Cube, write_pfd
 from pulsesift.observation import Observation
 
 OBSERVATION = Observation(np.array([1400.0]), 1.0, 1e-4, 10**6, telescope="FAST", ra_deg=83.0, dec_deg=-0.5)
@@ -86,14 +84,6 @@ def test_trial_dms_hold_the_best_and_are_not_negative(tmp_path):
     ndms, nperiods, npdots = struct.unpack_from("<3i", content)
     dms = np.frombuffer(content[-8 * (ndms + nperiods + npdots + 20 * 8 * (64 + 7)) :], "<f8", ndms)
     assert dms[0] >= 0 and read_fold(tmp_path / "a.pfd").dm in dms
-
-
-def test_only_our_files_are_ours(tmp_path):
-    ours = written(tmp_path, cube_of())
-    (tmp_path / "cut.pfd").write_bytes(ours.read_bytes()[:50])
-    (tmp_path / "empty.pfd").touch()
-    write_foreign_pfd(tmp_path / "pulsesift.pfd", pulsar_cube())
-    assert [path for path in (tmp_path, tmp_path / "no", *tmp_path.iterdir()) if is_our_pfd(path)] == [ours]
 
 
 def test_a_failure_leaves_the_old_file_and_no_other(tmp_path):

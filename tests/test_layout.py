@@ -30,6 +30,7 @@ FOUNDATION = (
     "dispersion",
     "kernel",
     "progress",
+    "threads",
     "home",
     "errors",
 )

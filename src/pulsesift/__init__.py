@@ -1,4 +1,4 @@
-"""Find fast radio bursts in raw telescope files, and pulsars among folded candidates."""
+"""Find fast radio bursts and pulsars in raw telescope files, and screen folded candidates."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -6,23 +6,31 @@ from typing import TYPE_CHECKING, Any
 from pulsesift.errors import InputError
 
 if TYPE_CHECKING:
-    from pulsesift.api import screen, search
+    from pulsesift.api.bursts import search
+    from pulsesift.api.periodicity import fold_at, periodic
+    from pulsesift.api.screening import screen
     from pulsesift.bursts.impic import SweepFit, impic
     from pulsesift.fold import Fold
     from pulsesift.formats.folded import read_fold
+    from pulsesift.results.folded import Folded, PeriodicResult
     from pulsesift.results.ranking import Screened, ScreenResult
-    from pulsesift.results.records import Pulse, SearchResult
+    from pulsesift.results.records import Pulse, PulseSource, SearchResult
 
 __version__ = "0.1.0"
 __all__ = [
     "Fold",
+    "Folded",
     "InputError",
+    "PeriodicResult",
     "Pulse",
+    "PulseSource",
     "ScreenResult",
     "Screened",
     "SearchResult",
     "SweepFit",
+    "fold_at",
     "impic",
+    "periodic",
     "read_fold",
     "screen",
     "search",
@@ -30,8 +38,13 @@ __all__ = [
 
 # Numba takes a third of a second to import, which commands such as `info` should not pay.
 _HOMES = {
-    "search": "api",
-    "screen": "api",
+    "search": "api.bursts",
+    "screen": "api.screening",
+    "periodic": "api.periodicity",
+    "fold_at": "api.periodicity",
+    "Folded": "results.folded",
+    "PeriodicResult": "results.folded",
+    "PulseSource": "results.records",
     "Fold": "fold",
     "read_fold": "formats.folded",
     "Screened": "results.ranking",

@@ -1,5 +1,6 @@
 """What every stage knows of the data: the frozen header, a block of samples, and a source of blocks."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -79,6 +80,13 @@ class Observation:
     def channels_at(self, ranks: NDArray[np.intp]) -> NDArray[np.intp]:
         """Indices of the channels that are `ranks` places below the highest."""
         return self.nchan - 1 - ranks if self.is_rising else ranks
+
+    def touched_by(self, bands_mhz: Iterable[tuple[float, float]]) -> NDArray[np.bool_]:
+        """(channel,): those that any of these ranges reaches into."""
+        touched, half = np.zeros(self.nchan, np.bool_), 0.499 * self.channel_width_mhz
+        for band in bands_mhz:
+            touched |= (self.freqs_mhz + half >= min(band)) & (self.freqs_mhz - half <= max(band))
+        return touched
 
     def mjd(self, seconds: float = 0.0) -> float:
         """Date of the moment `seconds` after the start: topocentric UTC, unless `is_barycentric`."""

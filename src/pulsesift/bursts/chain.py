@@ -19,8 +19,9 @@ from pulsesift.bursts.twins import split_twins, unclaimed
 from pulsesift.observation import Source
 from pulsesift.signal.mask_log import MaskLog
 from pulsesift.signal.plan import Plan, plan_search
-from pulsesift.signal.pyramid import Mapper, Pyramid
+from pulsesift.signal.pyramid import Pyramid
 from pulsesift.signal.scratch import Workspace
+from pulsesift.threads import Mapper
 
 _BATCH = 8
 

@@ -9,8 +9,9 @@ from pulsesift.errors import InputError
 from pulsesift.observation import Source
 from pulsesift.signal.cuda import require_gpu
 from pulsesift.signal.plan import Plan
-from pulsesift.signal.pyramid import Mapper, Pyramid
+from pulsesift.signal.pyramid import Pyramid
 from pulsesift.signal.scratch import Workspace
+from pulsesift.threads import Mapper
 
 
 def require_device(device: str) -> None:

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from pulsesift.bursts.candidate import Sweep
 from pulsesift.bursts.overlap import BOOST, DM, FIRST, LEVEL, PARTS, SNR, STOP, TOA, WIDTH, unexplained
 from pulsesift.signal.plan import CONTEXT_SAMPLES, Level
-from pulsesift.signal.pyramid import Mapper, Pyramid
+from pulsesift.signal.pyramid import Pyramid
 from pulsesift.signal.ring import RESTORE, Ring
 from pulsesift.signal.schedule import BLOCK_SAMPLES, Schedule, build_schedule
 from pulsesift.signal.transform import LOOKAHEAD_SAMPLES, Peaks, Window
+from pulsesift.threads import Mapper
 
 _BELOW_LIMIT = 1.2
 """Proposals start this far below the S/N limit, since the transform's coarse grid loses some S/N."""

@@ -49,16 +49,4 @@ class Settings:
 
     def zapped(self, observation: Observation) -> NDArray[np.bool_]:
         """(channel,): those that any range to zap touches."""
-        zapped = np.zeros(observation.nchan, np.bool_)
-        for band in self.zap_mhz:
-            zapped |= _touched(observation, band)
-        return zapped
-
-    def idle_zaps(self, observation: Observation) -> list[tuple[float, float]]:
-        """The ranges to zap that touch no channel."""
-        return [band for band in self.zap_mhz if not _touched(observation, band).any()]
-
-
-def _touched(observation: Observation, band_mhz: tuple[float, float]) -> NDArray[np.bool_]:
-    half = 0.499 * observation.channel_width_mhz
-    return (observation.freqs_mhz + half >= min(band_mhz)) & (observation.freqs_mhz - half <= max(band_mhz))
+        return observation.touched_by(self.zap_mhz)

@@ -9,8 +9,8 @@ import numpy as np
 
 from pulsesift.bursts.candidate import Candidate
 from pulsesift.bursts.views import take_views
-from pulsesift.signal.pyramid import Mapper
 from pulsesift.signal.ring import Ring
+from pulsesift.threads import Mapper
 
 MOST_REJECTED = 10_000
 """Rejected proposals kept for each stream, the highest scores first."""

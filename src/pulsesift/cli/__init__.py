@@ -9,7 +9,7 @@ import typer
 from typer.core import TyperGroup
 
 from pulsesift import __version__
-from pulsesift.cli import evaluating, info, masks, screening, searching, simulating, training
+from pulsesift.cli import evaluating, info, masks, periodic, screening, searching, simulating, training
 from pulsesift.cli.console import one_line_errors
 
 app = typer.Typer(
@@ -19,7 +19,7 @@ app = typer.Typer(
 
 @app.callback(invoke_without_command=True)
 def main(version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False) -> None:
-    """Find fast radio bursts in raw telescope files, and pulsars among folded candidates."""
+    """Find fast radio bursts and pulsars in raw telescope files, and screen folded candidates."""
     if version:
         typer.echo(f"pulsesift {__version__}")
         raise typer.Exit
@@ -49,6 +49,8 @@ def _group(name: str, summary: str, **commands: Callable[..., None]) -> None:
 
 COMMANDS: tuple[Callable[..., None], ...] = (
     searching.search,
+    periodic.periodic,
+    periodic.fold,
     screening.screen,
     searching.demo,
     info.info,

@@ -52,7 +52,7 @@ def evaluate(
     from pulsesift.simulate import telescope_named
     from pulsesift.survey.evaluate import Campaign, evaluate_simulated, evaluate_streams, own_bursts
     from pulsesift.survey.grouping import find_streams
-    from pulsesift.survey.search import thread_mapper
+    from pulsesift.threads import thread_mapper
 
     settings = Settings(
         dm_min,

@@ -45,13 +45,13 @@ def simulate_masks(
 ) -> None:
     """Write preprocessed pictures of simulated bursts, and their masks in COCO's format."""
     from pulsesift.simulate import interference_named, telescope_named
-    from pulsesift.survey.search import default_threads
+    from pulsesift.threads import thread_count
     from pulsesift.training.maskrcnn.scenes import ANNOTATIONS, Design, write_set
 
     left_out = tuple(map(interference_named, without or ()))
     design = Design(seed, columns, None if telescope is None else telescope_named(telescope), left_out)
     with progress_display() as progress:
-        masks = write_set(out, count, design, threads or default_threads(), progress)
+        masks = write_set(out, count, design, thread_count(threads), progress)
     typer.echo(
         printable(f"Wrote {counted(count, 'picture')}, and {counted(masks, 'mask')} in {out / ANNOTATIONS}")
     )
@@ -79,7 +79,7 @@ def train_maskrcnn(
 ) -> None:
     """Train the maskrcnn detector and write OUT/maskrcnn.onnx. A stopped run carries on where it was."""
     require_packages("training", *MASKRCNN_PACKAGES)
-    from pulsesift.survey.search import default_threads
+    from pulsesift.threads import thread_count
     from pulsesift.training.maskrcnn.coco import read_coco
 
     coco = read_coco(annotations, images)
@@ -91,7 +91,7 @@ def train_maskrcnn(
 
     recipe = Recipe(coco.sha256, backbone.lower(), pretrained, epochs, batch, columns, bfloat16, seed)
     with progress_display() as progress:
-        train(out, coco, recipe, device, threads or default_threads(), progress, log)
+        train(out, coco, recipe, device, thread_count(threads), progress, log)
     typer.echo(f"Model: {printable(str(out / MODEL))}")
 
 
@@ -109,7 +109,7 @@ def evaluate_masks(
     require_packages("measuring AP", "pycocotools")
     from pulsesift.bursts.maskrcnn.detect import load_model
     from pulsesift.results.tables import write_whole
-    from pulsesift.survey.search import thread_mapper
+    from pulsesift.threads import thread_mapper
     from pulsesift.training.maskrcnn.coco import read_coco
     from pulsesift.training.maskrcnn.metrics import evaluate
 

@@ -1,5 +1,6 @@
 """`screen`, `train screen` and `evaluate screen`."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -48,15 +49,20 @@ def screen(
         )
     if ranking := result.candidates:
         typer.echo(f"{ranking.accepted} of {counted(len(ranking), 'candidate')} accepted")
-        if ranking.accepted:
-            typer.echo(f"{'score':>6} {'S/N':>7} {'period (ms)':>13} {'DM':>8}  file")
-        for row in ranking[: min(ranking.accepted, _ROWS_SHOWN)]:
-            numbers = f"{row.score:6.3f} {row.snr:7.1f} {1e3 * row.period_s:13.5f} {row.dm:8.2f}"
-            typer.echo(f"{numbers.replace('nan', '  -')}  {printable(row.name.name)}")
-        typer.echo(f"Table: {printable(str(out / 'pulsars.csv'))}")
-        if plots and ranking.accepted:
-            typer.echo(f"Plots: {printable(str(out / 'plots'))}")
+        show_ranking(ranking, ranking.accepted, out, plots)
     report(errors=result.errors)
+
+
+def show_ranking(rows: Sequence["pulsesift.Screened"], count: int, out: Path, plots: bool) -> None:
+    """Print the best of the first `count` rows, and where the results are."""
+    if count:
+        typer.echo(f"{'score':>6} {'S/N':>7} {'period (ms)':>13} {'DM':>8}  file")
+    for row in rows[: min(count, _ROWS_SHOWN)]:
+        numbers = f"{row.score:6.3f} {row.snr:7.1f} {1e3 * row.period_s:13.5f} {row.dm:8.2f}"
+        typer.echo(f"{numbers.replace('nan', '  -')}  {printable(row.name.name)}")
+    typer.echo(f"Table: {printable(str(out / 'pulsars.csv'))}")
+    if plots and count:
+        typer.echo(f"Plots: {printable(str(out / 'plots'))}")
 
 
 def evaluate_screen(
@@ -113,7 +119,7 @@ def train_screen(
     require_packages("training", "torch", "onnx")
     from pulsesift.pulsars.model import SHIPPED
     from pulsesift.survey.labelled import check_files, find_labelled
-    from pulsesift.survey.search import default_threads
+    from pulsesift.threads import thread_count
     from pulsesift.training.screen.design import PRESETS, fine_tuning
     from pulsesift.training.screen.train import MODEL_NAME, train
 
@@ -135,7 +141,7 @@ def train_screen(
     chosen = {"examples": examples, "epochs": epochs, "batch": batch, "bfloat16": bfloat16}
     schedule = replace(schedule, **{name: value for name, value in chosen.items() if value})  # type: ignore[arg-type]
     with progress_display() as progress:
-        tally = train(out, start, schedule, labelled, seed, device, threads or default_threads(), progress)
+        tally = train(out, start, schedule, labelled, seed, device, thread_count(threads), progress)
     typer.echo(
         f"On {tally.pulsars + tally.others} held-out simulated candidates: "
         f"precision {tally.precision:.3f}, recall {tally.recall:.3f}"

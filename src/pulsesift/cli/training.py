@@ -22,12 +22,12 @@ def train(
 ) -> None:
     """Train the sweep detector and write OUT/sweep.onnx. A run that was stopped carries on where it was."""
     require_packages("training", "torch", "onnx")
-    from pulsesift.survey.search import default_threads
+    from pulsesift.threads import thread_count
     from pulsesift.training import train as training
 
     with progress_display() as progress:
         result = training.train(
-            out, training.Recipe(seed, set_ups, epochs, bfloat16), threads or default_threads(), progress
+            out, training.Recipe(seed, set_ups, epochs, bfloat16), thread_count(threads), progress
         )
     typer.echo(
         f"On {result.examples} held-out simulated proposals: {result.recall:.1%} of bursts accepted, "

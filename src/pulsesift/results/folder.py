@@ -52,6 +52,6 @@ def portable_stem(file: Path) -> str:
 
 
 def free_name(out: Path, stem: str, suffix: str) -> str:
-    """A path relative to `out` at which the user has no file."""
+    """A path relative to `out` at which the user has no file. An earlier run may have one."""
     names = (f"{stem}_{attempt}{suffix}" if attempt > 1 else stem + suffix for attempt in itertools.count(1))
-    return next(name for name in names if not os.path.lexists(out / name))
+    return next(name for name in names if not os.path.lexists(out / name) or is_stamped(out / name))

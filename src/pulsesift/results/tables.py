@@ -73,7 +73,7 @@ def as_number(value: float, form: str) -> str:
     return format(value, form) if math.isfinite(value) else ""
 
 
-def as_text(file: Path) -> str:
+def as_text(file: Path | str) -> str:
     """The same path, written so that a spreadsheet cannot take it for a formula."""
     name = str(file)
     return f"./{name}" if name.startswith(FORMULA_OPENINGS) else name

@@ -217,7 +217,9 @@ def corrections_at(corrections: NDArray, time: int, band: int) -> tuple:
 
 @inlined
 def dither_place(sample: int) -> int:
-    return sample * 389 % _DITHER_OFFSETS
+    """A hash, since dither that repeated would fold into a profile."""
+    mixed = (sample & 0x7FFFFFFF) * 0x9E3779B1 & 0x7FFFFFFF
+    return ((mixed ^ mixed >> 15) * 0x2C1B3C6D >> 12 & 0x7FFFFFFF) % _DITHER_OFFSETS
 
 
 @inlined

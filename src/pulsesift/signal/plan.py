@@ -128,10 +128,7 @@ def plan_search(
     spare_cells_per_second: float = _SPARE_CELLS_PER_SECOND,
 ) -> Plan:
     """The most thorough plan that is cheap, or else the standard one, in bounded memory."""
-    if observation.nchan < MIN_CHANNELS:
-        raise InputError(f"a search needs {MIN_CHANNELS} channels or more, and it has {observation.nchan}")
-    if observation.nsamples < _FEWEST_LEVEL_SAMPLES:
-        raise InputError(f"its {observation.nsamples} spectra are too few to measure the noise")
+    require_searchable(observation)
     if dm_min > max(_reachable_dm(observation), _USUAL_DM_MIN):
         raise InputError(
             f"its {observation.duration_s:.3g} s are too short for any sweep above DM {dm_min:g}"
@@ -154,23 +151,39 @@ def plan_search(
     )
 
 
+def require_searchable(observation: Observation) -> None:
+    if observation.nchan < MIN_CHANNELS:
+        raise InputError(f"a search needs {MIN_CHANNELS} channels or more, and it has {observation.nchan}")
+    if observation.nsamples < _FEWEST_LEVEL_SAMPLES:
+        raise InputError(f"its {observation.nsamples} spectra are too few to measure the noise")
+
+
 def _reachable_dm(observation: Observation) -> float:
     """Past this DM, not even the highest eighth of the band is crossed within the observation."""
     eighth = observation.ranked_delays_s[max(1, observation.nchan // 8)]
     return observation.duration_s / max(float(eighth), 1e-300)
 
 
+def unit_smearing_s(observation: Observation) -> float:
+    """The sweep across the middle channel at DM 1."""
+    return float(smearing_s(1, np.median(observation.freqs_mhz), observation.channel_width_mhz))
+
+
+def dm_reach(observation: Observation, tsamp_s: float, smearing_samples: float) -> float:
+    """How far from the coherent DM a level goes, if it ends where smearing spans so many of its samples."""
+    return tsamp_s * min(
+        smearing_samples / unit_smearing_s(observation), _MOST_SWEEP_SAMPLES / observation.unit_sweep_s
+    )
+
+
 def _build(observation: Observation, dm_min: float, dm_max: float, effort: _Effort) -> Plan:
     dm_max = max(min(dm_max, _reachable_dm(observation)), min(dm_max, 2 * dm_min))
-    unit_smearing = float(smearing_s(1, np.median(observation.freqs_mhz), observation.channel_width_mhz))
+    smearing_a_dm = unit_smearing_s(observation)
     widest = max(WIDEST_S / observation.tsamp_s, _WIDEST_SAMPLES)
 
     def dm_range(factor: float, is_last: bool = False) -> tuple[float, float] | None:
         tsamp = factor * observation.tsamp_s
-        reach = min(
-            effort.smearing_samples * tsamp / unit_smearing,
-            _MOST_SWEEP_SAMPLES * tsamp / observation.unit_sweep_s,
-        )
+        reach = dm_reach(observation, tsamp, effort.smearing_samples)
         low = max(dm_min, observation.coherent_dm - reach)
         high = min(
             dm_max, observation.coherent_dm + reach, effort.longest_sweep * tsamp / observation.unit_sweep_s
@@ -182,31 +195,35 @@ def _build(observation: Observation, dm_min: float, dm_max: float, effort: _Effo
 
     levels: list[Level] = []
     factor, finished = 1, False
-    while not finished or len(levels) % LEVELS_PER_STAGE:
+    while not finished:
         tsamp = factor * observation.tsamp_s
-        if finished:
-            levels.append(Level(factor, tsamp, None, None, ((), ()), dm_max))
-        else:
-            # Smearing alone can make a pulse wider than the usual limit.
-            needed = max(widest, unit_smearing * abs(dm_max - observation.coherent_dm) / observation.tsamp_s)
-            finished = observation.nsamples < 2 * factor * _FEWEST_LEVEL_SAMPLES or (
-                factor * max(BOXCAR_SAMPLES) >= needed and dm_range(factor) == dm_range(factor, True)
-            )
-            searched = dm_range(factor, finished)
-            lagging = factor >> effort.subband_lag
-            in_parts = dm_range(lagging, finished) if lagging else None
-            dms = np.linspace(*searched, 33) if searched else np.empty(0)
-            smearing = unit_smearing * np.abs(dms - observation.coherent_dm) / tsamp
-            steps = np.hypot(1.7, smearing)
-            if lagging > 1 and (finer := dm_range(lagging // 2)):
-                # A finer level covers the narrow pulses there, in parts of the band too.
-                steps[(dms >= finer[0]) & (dms <= finer[1])] = 3.0
-            curve = (tuple(dms.tolist()), tuple((effort.step * np.minimum(steps, 3.0)).tolist()))
-            levels.append(Level(factor, tsamp, searched, in_parts, curve, dms.max(initial=0)))
+        # Smearing alone can make a pulse wider than the usual limit.
+        needed = max(widest, smearing_a_dm * abs(dm_max - observation.coherent_dm) / observation.tsamp_s)
+        finished = observation.nsamples < 2 * factor * _FEWEST_LEVEL_SAMPLES or (
+            factor * max(BOXCAR_SAMPLES) >= needed and dm_range(factor) == dm_range(factor, True)
+        )
+        searched = dm_range(factor, finished)
+        lagging = factor >> effort.subband_lag
+        in_parts = dm_range(lagging, finished) if lagging else None
+        dms = np.linspace(*searched, 33) if searched else np.empty(0)
+        smearing = smearing_a_dm * np.abs(dms - observation.coherent_dm) / tsamp
+        steps = np.hypot(1.7, smearing)
+        if lagging > 1 and (finer := dm_range(lagging // 2)):
+            # A finer level covers the narrow pulses there, in parts of the band too.
+            steps[(dms >= finer[0]) & (dms <= finer[1])] = 3.0
+        curve = (tuple(dms.tolist()), tuple((effort.step * np.minimum(steps, 3.0)).tolist()))
+        levels.append(Level(factor, tsamp, searched, in_parts, curve, dms.max(initial=0)))
         factor *= 2
+    return plan_of(observation, dm_min, dm_max, levels)
 
-    while not any(level.dm_range for level in levels[:LEVELS_PER_STAGE]):
-        del levels[:LEVELS_PER_STAGE]
+
+def plan_of(observation: Observation, dm_min: float, dm_max: float, levels: list[Level]) -> Plan:
+    """`levels` start at the data's own resolution. Stages that hold no data are left out."""
+    while len(levels) % LEVELS_PER_STAGE:
+        last = levels[-1]
+        levels = [*levels, Level(2 * last.factor, 2 * last.tsamp_s, None, None, ((), ()), last.history_dm)]
+    while not any(level.dm_range or level.history_dm for level in levels[:LEVELS_PER_STAGE]):
+        levels = levels[LEVELS_PER_STAGE:]
     stage_tiles = 2**LEVELS_PER_STAGE * TILE_SAMPLES
     segment = stage_tiles * min(max(_SEGMENT_BYTES // (stage_tiles * observation.nchan), 1), 8)
     return Plan(observation, dm_min, dm_max, tuple(levels), segment)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,9 +15,8 @@ from pulsesift.signal.plan import LEVELS_PER_STAGE, TILE_SAMPLES, Plan
 from pulsesift.signal.ring import Ring
 from pulsesift.signal.scratch import Workspace
 from pulsesift.signal.transform import Peaks, Window, find_peaks
+from pulsesift.threads import Mapper
 
-Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
-"""`map`, or a thread pool's."""
 Result = TypeVar("Result")
 LONGEST_TILE = 3 * TILE_SAMPLES // 2
 

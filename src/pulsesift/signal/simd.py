@@ -8,6 +8,7 @@ CUDA kernels use the same vectors and get the same bits, because the compiler ha
 `multiply_add` is fused, and `total` adds in a fixed order.
 """
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -106,6 +107,23 @@ def _loader(is_aligned: bool) -> Any:
 load = _loader(False)
 load_aligned = _loader(True)
 """Faster on a GPU, where the address must then be a multiple of 16 bytes."""
+
+
+@_literal_intrinsic
+def sum_stretched(typing: Any, array: Any, block: Any, parts: Any, lanes: Any) -> Any:
+    """For each `i` in the `block`-th vector: the sum over odd `part` of `array[round(i * part / parts)]`."""
+    vector, count = Vector(array.dtype, lanes.literal_value), parts.literal_value
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        target, terms = context.get_value_type(vector), []
+        for part in range(1, count + 1, 2):
+            offset = builder.mul(args[1], args[1].type(vector.lanes * part // count))
+            values = builder.load(_address(context, builder, array, args[0], offset, target), align=1)
+            order = [(lane * part + count // 2) // count for lane in range(vector.lanes)]
+            terms.append(_shuffle(builder, values, values, order))
+        return functools.reduce(builder.fadd, terms)
+
+    return vector(array, types.intp, parts, lanes), emit
 
 
 @intrinsic

@@ -48,6 +48,8 @@ THRESHOLDS = np.dtype(
 )
 """For each boxcar in one band: the stored sum that calls for a closer look, the exact sum that makes a peak,
 and the S/N of one step of that sum."""
+_NO_SEARCH = np.empty(0, THRESHOLDS), np.empty((0, 0))
+_NO_WORDS, _NO_BYTES = np.empty((0, 0), np.int16), np.empty((0, 0), np.int8)
 
 
 class Window(NamedTuple):
@@ -84,7 +86,7 @@ def find_peaks(ring: Ring, schedule: Schedule, start: int, count: int, snr_limit
     room = _FIRST_ROOM
     while True:
         peaks = scratch("peaks", (room, PEAK_COLUMNS), np.float64)
-        found = _run(ring, schedule, start, count, thresholds, peaks, np.empty((0, 0), np.int16))
+        found = _run(ring, schedule, start, count, thresholds, peaks, _NO_WORDS, _NO_BYTES)
         if found < room:
             return Peaks.of(peaks[:found], start)
         room *= 8
@@ -93,10 +95,20 @@ def find_peaks(ring: Ring, schedule: Schedule, start: int, count: int, snr_limit
 def dedisperse(ring: Ring, schedule: Schedule, start: int, count: int) -> NDArray:
     """Every trial's series, (trial, time), in units of one channel's noise."""
     series = np.zeros((len(schedule.trial_dms), count + CELL), np.int16)
-    _run(ring, schedule, start, count, np.empty(0, THRESHOLDS), np.empty((0, 0)), series)
+    _run(ring, schedule, start, count, *_NO_SEARCH, series, _NO_BYTES)
     return series[:, :count] * (schedule.band_scales[schedule.trial_bands, None] / STORED_SIGMA).astype(
         np.float32
     )
+
+
+def dedisperse_to_bytes(ring: Ring, schedule: Schedule, start: int, count: int) -> NDArray[np.int8]:
+    """Every trial's series as the transform stores it, with a noise of four to nine steps.
+
+    The shape is (trial, time), where time runs on past `count` to a whole vector.
+    """
+    series = np.empty((len(schedule.trial_dms), VECTOR * math.ceil(count / VECTOR)), np.int8)
+    _run(ring, schedule, start, count, *_NO_SEARCH, _NO_WORDS, series)
+    return series
 
 
 def _run(ring: Ring, schedule: Schedule, start: int, count: int, *outputs: NDArray) -> int:
@@ -166,6 +178,7 @@ def _execute(
     thresholds: NDArray,
     peaks: NDArray,
     series: NDArray,
+    stored: NDArray,
 ) -> int:
     ridges = no_ridges(len(thresholds), count)
     found: Any = np.intp(0)  # A literal zero would compile `_record` twice.
@@ -208,6 +221,9 @@ def _execute(
         if len(series):
             for i in range(0, count, CELL):
                 store(series, step.trial * series.shape[1] + i, _exact(memory, sources, i))
+        elif len(stored):
+            for i in range(0, count, VECTOR):
+                store(stored, step.trial * stored.shape[1] + i, load(memory, target - step.first + i, VECTOR))
         else:
             stop = min(count, end + step.first)
             found = _scan(step, memory, sources, stop, thresholds[step.band], ridges, peaks, found)
@@ -285,7 +301,8 @@ def _add_channels(
 @inlined
 def is_alarming(memory: NDArray, start: int, stop: int, alarms: NDArray, lanes: int) -> bool:
     """Whether any boxcar that starts in this range, rounded up to whole vectors, reaches its alarm."""
-    best1 = best2 = best3 = best4 = best6 = splat(0, np.int8, lanes)
+    value = load(memory, start, lanes)
+    best1 = best2 = best3 = best4 = best6 = value ^ value
     for i in range(start, stop, lanes):
         value = load(memory, i, lanes)
         best1 = maximum(best1, value)

@@ -14,10 +14,10 @@ from pulsesift.errors import InputError
 from pulsesift.formats import Stream
 from pulsesift.observation import Observation
 from pulsesift.progress import Progress
-from pulsesift.signal.pyramid import Mapper
 from pulsesift.simulate import Injected, Simulation, random_interference
 from pulsesift.simulate.randomness import new_seed
 from pulsesift.survey.search import search_stream
+from pulsesift.threads import Mapper
 
 _BURSTS_PER_SECOND = 1.0
 _TASK = "Injecting and searching"

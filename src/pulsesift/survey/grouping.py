@@ -1,10 +1,13 @@
 """Turn the paths that a user names into streams: runs of files from one beam that follow on in time."""
 
+import copy
 import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import replace
 from itertools import zip_longest
+from pathlib import Path
 
 from pulsesift.errors import InputError
 from pulsesift.formats import RawFile, Stream, open_file
@@ -13,8 +16,9 @@ from pulsesift.survey.paths import Wanted, find_files
 
 # A filterbank's start time is one float, good to 0.6 us.
 _CLOCK_RESOLUTION_S = 2e-6
+_SAME_POINTING_DEG = 0.005
 _FAST_SPECTRAL_LINE = re.compile(r"-M\d\d_[FNW]_\d")
-_RAW_DATA = Wanted((".fil", ".fits", ".sf"), lambda folder, name, names: _FAST_SPECTRAL_LINE.search(name))
+RAW_DATA = Wanted((".fil", ".fits", ".sf"), lambda folder, name, names: _FAST_SPECTRAL_LINE.search(name))
 _PATH_TOKEN = re.compile(r"\d+|[^\W\d_]+|.", re.DOTALL)
 
 Label = Callable[[RawFile], Hashable]
@@ -23,16 +27,29 @@ Label = Callable[[RawFile], Hashable]
 def find_streams(paths: Iterable[str | os.PathLike[str]]) -> tuple[list[Stream], list[InputError]]:
     """The streams in these files and folders, ordered by path, and an error for each unusable path."""
     errors: list[InputError] = []
+    return streams_of(find_files(paths, RAW_DATA, errors), errors), errors
+
+
+def streams_of(paths: Iterable[Path], errors: list[InputError], bridges_gaps: bool = False) -> list[Stream]:
+    """With `bridges_gaps`, runs of one pointing also join across a gap that is shorter than either."""
     files = []
-    for path in find_files(paths, _RAW_DATA, errors):
+    for path in paths:
         try:
             files.append(open_file(path))
         except InputError as error:
             errors.append(error)
-    streams = [
-        Stream(run) for alike in _split(files, _set_up) for beam in _beams(alike) for run in _runs(beam)
-    ]
-    return sorted(streams, key=lambda stream: stream.files[0].path), errors
+    beams = (_runs(beam) for alike in _split(files, _set_up) for beam in _beams(alike))
+    streams = [stream for runs in beams for stream in (_bridged(runs) if bridges_gaps else map(Stream, runs))]
+    return sorted(streams, key=lambda stream: stream.files[0].path)
+
+
+def readings_of(stream: Stream) -> list[Stream]:
+    """A header that cannot say which way its band runs is searched both ways; a pulse shows in only one."""
+    if not stream.observation.ambiguous_order:
+        return [stream]
+    flipped = copy.copy(stream)
+    flipped.observation = replace(stream.observation, freqs_mhz=stream.observation.freqs_mhz[::-1].copy())
+    return [stream, flipped]
 
 
 def _split(files: list[RawFile], label: Label) -> list[list[RawFile]]:
@@ -74,7 +91,7 @@ def _beams(files: list[RawFile]) -> Iterator[list[RawFile]]:
             yield from _beams(part)
 
 
-def _pointing(file: RawFile) -> Hashable:
+def _pointing(file: RawFile) -> tuple[float | None, float | None]:
     return file.observation.ra_deg, file.observation.dec_deg
 
 
@@ -115,6 +132,25 @@ def _runs(files: list[RawFile]) -> list[list[RawFile]]:
         else:
             runs.append([file])
     return runs
+
+
+def _bridged(runs: list[list[RawFile]]) -> Iterator[Stream]:
+    files: list[RawFile] = []
+    gaps: list[int] = []
+    for run in runs:
+        gap_s = _gap_s(files[-1], run[0]) if files else 0.0
+        present_s = min(sum(file.observation.duration_s for file in part) for part in (files, run))
+        if files and not (0 <= gap_s <= present_s and _points_alike(files[-1], run[0])):
+            yield Stream(files, gaps)
+            files, gaps, gap_s = [], [], 0.0
+        files += run
+        gaps += [round(gap_s / run[0].observation.tsamp_s), *[0] * (len(run) - 1)]
+    yield Stream(files, gaps)
+
+
+def _points_alike(first: RawFile, second: RawFile) -> bool:
+    pairs = zip(_pointing(first), _pointing(second), strict=True)
+    return all(abs((one or 0) - (other or 0)) < _SAME_POINTING_DEG for one, other in pairs)
 
 
 def _gap_s(earlier: RawFile, later: RawFile) -> float:

@@ -10,7 +10,7 @@ from pulsesift.formats.labels import Labelled, meaning_of, read_labels
 from pulsesift.progress import Progress
 from pulsesift.survey.paths import files_under, identity
 from pulsesift.survey.screen import CANDIDATES, prepared
-from pulsesift.survey.search import thread_mapper
+from pulsesift.threads import thread_mapper
 
 _TELLING_PARTS = [
     rf"(?<![a-z])({words})s?(?![a-z])"

@@ -17,11 +17,11 @@ from pulsesift.home import home_path
 from pulsesift.progress import Progress
 from pulsesift.pulsars.inputs import Prepared, prepare
 from pulsesift.pulsars.model import Model, Verdict
-from pulsesift.results.pulsar_output import PULSARS, SCORE_FORMAT, prepare_pulsar_folder, write_pulsars
+from pulsesift.results.pulsar_output import PULSARS, as_in_table, prepare_pulsar_folder, write_pulsars
 from pulsesift.results.ranking import Ranking, Screened, ScreenResult, name_of
 from pulsesift.results.stamp import is_stamped
 from pulsesift.survey.paths import Wanted, files_under, identity
-from pulsesift.survey.search import thread_mapper
+from pulsesift.threads import thread_mapper
 
 Source = Path | Fold
 _BATCH, _BATCHES_AHEAD = 8, 64
@@ -137,8 +137,7 @@ def _judge_batch(
         inputs.append(candidate.inputs)
         known.append((source, (index, candidate.fold.period_s, candidate.fold.dm, candidate.snr)))
     for (source, facts), verdict in zip(known, model.judge(inputs), strict=True):
-        # Rounded as in the table, where it must agree with `is_pulsar`.
-        score = float(format(verdict.score, SCORE_FORMAT))
+        score = as_in_table(verdict.score)
         row = Screened(
             source if isinstance(source, Path) else None, *facts, score, *verdict.heads[:-1].tolist()
         )

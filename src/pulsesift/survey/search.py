@@ -1,9 +1,7 @@
 """Search many files: one stream at a time, so that a bad file spoils nothing else."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
@@ -19,26 +17,10 @@ from pulsesift.formats import Stream
 from pulsesift.observation import Observation
 from pulsesift.progress import Progress
 from pulsesift.results.records import Pulse, PulseSource, SearchResult, StreamReport
-from pulsesift.signal.pyramid import Mapper
 from pulsesift.signal.scratch import Workspace
-from pulsesift.survey.grouping import find_streams
-
-_MOST_DEFAULT_THREADS = 8
-"""A segment has eight tiles to share out, and each thread needs its own working memory."""
-
-
-def default_threads() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, _MOST_DEFAULT_THREADS)
-
-
-@contextmanager
-def thread_mapper(threads: int | None) -> Iterator[Mapper]:
-    """A `map` over threads, whose working memory is given back at the end."""
-    if threads is not None and threads < 1:
-        raise InputError(f"the number of threads must be 1 or more, not {threads}")
-    with ThreadPoolExecutor(threads or default_threads()) as pool:
-        yield pool.map
+from pulsesift.survey.grouping import find_streams, readings_of
+from pulsesift.survey.remarks import naming_errors, remarks, require_usable
+from pulsesift.threads import Mapper, thread_mapper
 
 
 def search_paths(
@@ -50,7 +32,7 @@ def search_paths(
     bursts: list[Pulse] = []
     rejected: list[Pulse] = []
     reports = []
-    readings = [reading for stream in streams for reading in _readings(stream)]
+    readings = [reading for stream in streams for reading in readings_of(stream)]
     starts = [0, *accumulate(reading.observation.nsamples for reading in readings)]
 
     def show(start: int, read: int) -> None:
@@ -71,7 +53,9 @@ def search_paths(
             )
             rejected += (Pulse.of(candidate, stream) for candidate in findings.rejected)
             notes = tuple(unsearched(findings.plan, findings.masks, settings.detector))
-            warnings += (f"{files[0]}: {note}" for note in (*_remarks(stream, settings), *notes))
+            warnings += (
+                f"{files[0]}: {note}" for note in (*remarks(stream.observation, settings.zap_mhz), *notes)
+            )
             reports.append(StreamReport(files, stream.observation, findings.masks, notes))
     warned, failed = (tuple(dict.fromkeys(lines)) for lines in (warnings, errors))
     bursts, sources = _with_sources(bursts)
@@ -98,15 +82,6 @@ def _with_sources(bursts: list[Pulse]) -> tuple[list[Pulse], list[PulseSource]]:
     return numbered, sources
 
 
-def _readings(stream: Stream) -> list[Stream]:
-    """A header that cannot say which way its band runs is searched both ways; a pulse shows in only one."""
-    if not stream.observation.ambiguous_order:
-        return [stream]
-    flipped = Stream(stream.files)
-    flipped.observation = replace(stream.observation, freqs_mhz=stream.observation.freqs_mhz[::-1].copy())
-    return [stream, flipped]
-
-
 def search_stream(
     stream: Stream,
     settings: Settings,
@@ -115,25 +90,10 @@ def search_stream(
     memory: Workspace | None = None,
 ) -> Findings:
     """Whatever goes wrong becomes an `InputError` that names the file."""
-    name = stream.files[0].path
-    try:
+    with naming_errors([file.path for file in stream.files]):
         findings = find_bursts(stream, settings, mapper, progress, memory=memory)
-    except InputError as error:
-        # A reader names the file that failed, which need not be the stream's first.
-        is_named = str(error).startswith(tuple(f"{file.path}:" for file in stream.files))
-        raise InputError(error if is_named else f"{name}: {error}") from error
-    except Exception as error:
-        raise InputError(f"{name}: the search failed with {error!r}") from error
-    if all(np.unpackbits(mask.channels, count=stream.observation.nchan).all() for mask in findings.masks):
-        raise InputError(f"{name}: no usable data: every channel is constant, missing or zapped")
+        require_usable(findings.masks, stream.observation)
     return findings
-
-
-def _remarks(stream: Stream, settings: Settings) -> Iterator[str]:
-    if stream.observation.ambiguous_order:
-        yield "searched with the band both ways round, since its header disagrees with itself"
-    for low, high in settings.idle_zaps(stream.observation):
-        yield f"the zapped range {low:g}:{high:g} MHz holds no channel"
 
 
 def _rank(bursts: list[Pulse], max_plots: int) -> list[Pulse]:

@@ -16,7 +16,7 @@ from pulsesift.bursts.maskrcnn.picture import ROWS, Picture, standardise
 from pulsesift.bursts.maskrcnn.windows import EDGE_COLUMNS, Window, windows
 from pulsesift.errors import InputError
 from pulsesift.network import open_network
-from pulsesift.signal.pyramid import Mapper
+from pulsesift.threads import Mapper
 
 INPUT, OUTPUTS = "picture", ("boxes", "scores", "masks")
 STRIDE = 64

@@ -18,7 +18,7 @@ from pulsesift.observation import Block, Observation, Source
 from pulsesift.signal.bandpass import WILD_SIGMA, measure_bandpass
 from pulsesift.signal.clean import prepare
 from pulsesift.signal.interference import usable_channels
-from pulsesift.signal.pyramid import Mapper
+from pulsesift.threads import Mapper
 
 Picture = NDArray[np.float32]
 ROWS = 256

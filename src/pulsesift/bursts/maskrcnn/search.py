@@ -17,8 +17,9 @@ from pulsesift.bursts.settings import MASKRCNN_MIN_SCORE, Settings
 from pulsesift.errors import InputError
 from pulsesift.observation import Source
 from pulsesift.signal.plan import Plan
-from pulsesift.signal.pyramid import Mapper, Pyramid
+from pulsesift.signal.pyramid import Pyramid
 from pulsesift.signal.ring import Ring
+from pulsesift.threads import Mapper
 
 _FEWEST_CHANNELS = 64
 _CONTEXT_THICKNESSES = 4

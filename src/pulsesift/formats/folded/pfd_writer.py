@@ -75,8 +75,8 @@ def write_pfd(path: str | os.PathLike[str], cube: Cube, label: bytes = b"pulsesi
     dms = _dm_trials(cube, float(values["dm"]))
     counts = len(dms), len(periods), len(pdots), nbands, nparts, nbins, nbands * cube.channels_per_band
     # show_pfd names its plot after the device, and needs /CPS in it.
-    telescope, device = _stored(cube.observation.telescope or "Unknown"), _stored(Path(path).name) + b".ps/CPS"
-    texts = _stored(cube.file_name), label, telescope, device
+    device = _stored(Path(path).name) + b".ps/CPS"
+    texts = _stored(cube.file_name), label, _stored(cube.observation.telescope or "Unknown"), device
     with new_file(path) as file:
         file.write(struct.pack("<12i", *counts, 1, 1, 1, _DM_TURNS, 1))
         file.writelines(struct.pack("<i", len(text)) + text for text in texts)

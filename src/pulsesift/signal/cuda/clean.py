@@ -21,9 +21,10 @@ from pulsesift.signal.cuda.memory import Buffers, own_buffers
 from pulsesift.signal.cuda.upload import Upload
 from pulsesift.signal.mask_log import TileMask
 from pulsesift.signal.plan import TILE_SAMPLES, Plan
-from pulsesift.signal.pyramid import LONGEST_TILE, Mapper, Segment
+from pulsesift.signal.pyramid import LONGEST_TILE, Segment
 from pulsesift.signal.ring import subband_size
 from pulsesift.signal.treatment import CORRECTIONS, treat_tile
+from pulsesift.threads import Mapper
 
 _RUNS, _FOURS = TILE_SAMPLES // RUN, TILE_SAMPLES // 4
 """In a usual tile. They size the grids, whose threads go round again for a longer one."""

@@ -11,10 +11,11 @@ from pulsesift.signal.cuda.ring import open_rings
 from pulsesift.signal.cuda.transform import Transform
 from pulsesift.signal.cuda.upload import Upload, upload
 from pulsesift.signal.mask_log import TileMask
-from pulsesift.signal.pyramid import Mapper, Pyramid, Result, Segment
+from pulsesift.signal.pyramid import Pyramid, Result, Segment
 from pulsesift.signal.ring import Ring
 from pulsesift.signal.scratch import Workspace
 from pulsesift.signal.transform import Peaks, Window
+from pulsesift.threads import Mapper
 
 
 class CudaPyramid(Pyramid):

@@ -11,7 +11,7 @@ from pulsesift.formats.raw_file import Stored
 from pulsesift.observation import Source
 from pulsesift.signal.cuda.launch import wait
 from pulsesift.signal.cuda.memory import Buffers
-from pulsesift.signal.pyramid import Mapper
+from pulsesift.threads import Mapper
 
 
 @dataclass(frozen=True)

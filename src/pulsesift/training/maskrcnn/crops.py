@@ -11,7 +11,7 @@ from pulsesift.bursts.maskrcnn.detect import padded_shape
 from pulsesift.bursts.maskrcnn.mask import Mask
 from pulsesift.bursts.maskrcnn.picture import standardise
 from pulsesift.progress import Progress
-from pulsesift.signal.pyramid import Mapper
+from pulsesift.threads import Mapper
 from pulsesift.training.maskrcnn.coco import Annotated
 from pulsesift.training.maskrcnn.network import Batch
 

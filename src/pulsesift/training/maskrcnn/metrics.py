@@ -17,7 +17,7 @@ from pulsesift.bursts.maskrcnn.detect import Detection, detect
 from pulsesift.bursts.maskrcnn.mask import Box, Mask
 from pulsesift.bursts.maskrcnn.windows import scale_factors
 from pulsesift.progress import Progress
-from pulsesift.signal.pyramid import Mapper
+from pulsesift.threads import Mapper
 from pulsesift.training.maskrcnn.coco import Annotated
 
 _AP_IOU, _MATCH_IOU = 0.5, 0.1

@@ -178,9 +178,8 @@ class _Heads(RoIHeads):
             regions.append(torch.cat([first + instance[bursts, None], box[bursts]], dim=1))
             first += len(truth)
         pooled = self.mask_roi_pool(features, [region[:, 1:] for region in regions], shapes)
-        with narrowed():
-            traced = self.mask_head(pooled.contiguous(memory_format=torch.channels_last))
-        drawn = self.mask_predictor(traced.float())[:, 1]
+        # In bfloat16, the dilated convolutions' gradients come out NaN on the CPU.
+        drawn = self.mask_predictor(self.mask_head(pooled))[:, 1]
         true = roi_align(batch.masks[:, None], torch.cat(regions), 2 * _MASK_CELLS, 1.0, 2, aligned=True)
         return losses | {"mask": 2 * dice_loss(drawn, true[:, 0])}
 

@@ -13,7 +13,7 @@ from pulsesift.bursts.maskrcnn.detect import INPUT, OUTPUTS
 from pulsesift.bursts.maskrcnn.picture import ROWS
 from pulsesift.errors import InputError
 from pulsesift.progress import Progress
-from pulsesift.survey.search import thread_mapper
+from pulsesift.threads import thread_mapper
 from pulsesift.training.checkpoint import load_checkpoint, read_checkpoint, save_checkpoint
 from pulsesift.training.device import require_training_device
 from pulsesift.training.export import export, halve_weights
@@ -99,16 +99,15 @@ def train(
             losses = model.losses(batch, recipe.bfloat16)
             optimiser.zero_grad()
             torch.stack(list(losses.values())).sum().backward()
-            torch.nn.utils.clip_grad_norm_(parameters, _LONGEST_GRADIENT)
+            if not torch.nn.utils.clip_grad_norm_(parameters, _LONGEST_GRADIENT).isfinite():
+                raise InputError(
+                    f"training diverged in epoch {epoch + 1}; try a larger --batch or another --seed"
+                )
             optimiser.step()
             for name, loss in losses.items():
                 history.setdefault(name, []).append(loss.detach())
             progress("Training", step + 1, recipe.epochs * steps)
         means = {name: float(torch.stack(values).mean()) for name, values in history.items()}
-        if not math.isfinite(sum(means.values())):
-            raise InputError(
-                f"training diverged in epoch {epoch + 1}; try a larger --batch or another --seed"
-            )
         saved = {"model": model.state_dict(), "optimiser": optimiser.state_dict(), "epochs": epoch + 1}
         save_checkpoint(folder / CHECKPOINT, recipe, **saved)
         log(epoch + 1, means)

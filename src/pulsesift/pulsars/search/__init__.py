@@ -1,0 +1,1 @@
+"""The periodicity search: dedispersed series, FFT and FFA, sifting, and folding."""

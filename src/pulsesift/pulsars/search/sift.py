@@ -1,0 +1,106 @@
+"""Sift: one peak for each signal, whatever its DM, acceleration and harmonic, and none for interference."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pulsesift.observation import Observation
+from pulsesift.pulsars.search.motion import LIGHT_M_S
+
+_SAME_WIDTHS = 1.5
+_SAME_SHARE = 1e-4
+"""An orbit moves a frequency by about this much."""
+_DENOMINATORS = np.arange(1, 9)[:, None]
+_MOST_NUMERATOR = 16
+_FAR_WIDTHS, _FLAT_SHARE = 4.0, 0.75
+"""A pulsar cannot keep this share of its significance at a DM that smears it over so many widths."""
+_ECHO_MARGIN = 2.0
+_MAINS_HZ = np.outer((50, 60), np.arange(1, 21)).ravel()
+_MAINS_WANDER = 2e-3
+
+
+def sift(peaks: NDArray[np.void], observation: Observation, dm_min: float) -> NDArray[np.void]:
+    """The best of each family of `PEAK`s that may be a pulsar, by falling sigma."""
+    leaders, is_undispersed = _leaders(peaks, observation)
+    kept = ~_harmonics(leaders, observation.duration_s) & ~is_undispersed
+    if observation.nchan > 1:
+        return leaders[kept & (leaders["dm"] >= dm_min)]
+    # With no DM to tell them apart, the mains are known by their frequency alone.
+    offsets_hz = np.abs(leaders["freq_hz"][:, None] - _MAINS_HZ)
+    is_mains = (offsets_hz < _MAINS_WANDER * _MAINS_HZ + 0.5 / observation.duration_s).any(axis=1)
+    return leaders[kept & ~is_mains]
+
+
+def _leaders(peaks: NDArray[np.void], observation: Observation) -> tuple[NDArray[np.void], NDArray[np.bool_]]:
+    """The best peak at each frequency, and whether it is about as strong at quite other DMs."""
+    peaks, duration_s = np.sort(peaks, order=["freq_hz", "dm", "accel"]), observation.duration_s
+    freqs_hz, widest = np.ascontiguousarray(peaks["freq_hz"]), 1 / 2
+    spread = _SAME_SHARE + (np.ptp(peaks["accel"]) if len(peaks) else 0) * duration_s / (2 * LIGHT_M_S)
+    reaches_hz = 2 * _SAME_WIDTHS * widest / duration_s + spread * freqs_hz
+    starts, stops = np.searchsorted(freqs_hz, [freqs_hz - reaches_hz, freqs_hz + reaches_hz])
+    is_claimed, leaders, is_undispersed = np.zeros(len(peaks), np.bool_), [], []
+    for index in np.argsort(-peaks["sigma"], kind="stable").tolist():
+        if is_claimed[index]:
+            continue
+        leader, near = peaks[index], peaks[starts[index] : stops[index]]
+        is_same = np.abs(near["freq_hz"] - leader["freq_hz"]) < _reach_hz(leader, near, 1, 1, duration_s)
+        is_claimed[starts[index] : stops[index]] |= is_same
+        rivals = near[is_same & (near["sigma"] > _FLAT_SHARE * leader["sigma"])]
+        smears_turns = np.abs(rivals["dm"] - leader["dm"]) * observation.unit_sweep_s * leader["freq_hz"]
+        leaders.append(index)
+        is_undispersed.append((smears_turns > np.maximum(_FAR_WIDTHS * rivals["width_turns"], 1)).any())
+    return peaks[leaders], np.array(is_undispersed, np.bool_)
+
+
+def _harmonics(peaks: NDArray[np.void], duration_s: float) -> NDArray[np.bool_]:
+    """Which peaks, given best first, are only a harmonic of an earlier one."""
+    is_echo = np.zeros(len(peaks), np.bool_)
+    for index, leader in enumerate(peaks):
+        if is_echo[index]:
+            continue
+        rest = peaks[index + 1 :]
+        numerators = np.rint(rest["freq_hz"] / leader["freq_hz"] * _DENOMINATORS).clip(1)
+        misses_hz = np.abs(rest["freq_hz"] - leader["freq_hz"] * numerators / _DENOMINATORS)
+        is_related = misses_hz < _reach_hz(leader, rest, numerators, _DENOMINATORS, duration_s)
+        is_related &= numerators <= np.maximum(
+            _MOST_NUMERATOR, (_DENOMINATORS == 1) * 2 / leader["width_turns"]
+        )
+        # A fold at a ratio of p to q keeps 1 / sqrt(pq) of a narrow pulse's S/N.
+        is_related &= rest["sigma"] < 2 * leader["sigma"] / np.sqrt(numerators * _DENOMINATORS) + 2
+        is_echo[index + 1 :] |= is_related.any(axis=0)
+    return is_echo
+
+
+def echoes(folds: NDArray[np.void], observation: Observation) -> NDArray[np.bool_]:
+    """Which folds, as `PEAK`s by falling S/N, show little more than a brighter one leaves at their period.
+
+    A bright pulsar makes a pulse at almost any ratio of its period, once a fold has been tuned to it.
+    """
+    is_echo = np.zeros(len(folds), np.bool_)
+    for index, (freq_hz, snr, width_turns, dm, *_) in enumerate(folds.tolist()):
+        if is_echo[index]:
+            continue
+        rest, harmonics = folds[index + 1 :, None], np.arange(1, 1 + math.ceil(1 / width_turns))
+        nearest = np.rint(harmonics * freq_hz / rest["freq_hz"]).clip(1)
+        leaks = np.sinc((harmonics * freq_hz - nearest * rest["freq_hz"]) * observation.duration_s) ** 2
+        if observation.nchan > 1:
+            leaks *= np.abs(np.sinc(harmonics * freq_hz * (rest["dm"] - dm) * observation.unit_sweep_s))
+        overlaps = (leaks * _gaussian(nearest, rest["width_turns"])) @ _gaussian(harmonics, width_turns)
+        is_echo[index + 1 :] |= _ECHO_MARGIN * snr * overlaps > rest["sigma"][:, 0]
+    return is_echo
+
+
+def _gaussian(harmonics: NDArray, width_turns: NDArray | float) -> NDArray[np.float64]:
+    """The amplitudes of a pulse of this width at half height, whose squares sum to about one."""
+    spread = 2 * math.pi * width_turns / 2.355
+    return np.exp(-0.5 * (spread * harmonics) ** 2) / np.sqrt(np.maximum(math.sqrt(math.pi) / 2 / spread - 0.5, 0.3))
+
+
+def _reach_hz(
+    leader: np.void, others: NDArray[np.void], above: NDArray | int, below: NDArray | int, duration_s: float
+) -> NDArray[np.float64]:
+    """How far `others` may lie from a ratio of the leader's frequency and still be the same signal."""
+    turns = _SAME_WIDTHS * (others["width_turns"] + np.minimum(leader["width_turns"] * above / below, 1 / 2))
+    drift = np.abs(others["accel"] - leader["accel"]) * duration_s / (2 * LIGHT_M_S)
+    return turns / duration_s + others["freq_hz"] * (drift + _SAME_SHARE * (above * below <= 2))
