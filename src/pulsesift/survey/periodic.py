@@ -82,12 +82,8 @@ def search_task(
 ) -> list[Folded]:
     search, motion, most = recording.search(work), recording.motion, work.settings.max_folds
     requests = [
-        Request(
-            (Target(freq_hz * motion.source_time(accel), dm, width_turns),),
-            sigma,
-            search.trials.noise_peaks(sigma, is_ffa),
-        )
-        for freq_hz, sigma, width_turns, dm, accel, is_ffa in search.peaks.tolist()
+        Request((Target.of(peak, motion),), sigma, search.trials.noise_peaks(sigma, peak["is_ffa"]))
+        for peak, sigma in zip(search.peaks, search.peaks["sigma"].tolist(), strict=True)
     ]
     requests.sort(key=lambda request: request.noise_peaks)
     if len(requests) > most:
@@ -103,7 +99,9 @@ def search_task(
 
 def _without_echoes(rows: list[Folded], observation: Observation) -> list[Folded]:
     rows = sorted(rows, key=lambda row: -row.snr)
-    folds = [(1 / row.period_s, row.snr, 1e-3 * row.width_ms / row.period_s, row.dm, 0, False) for row in rows]
+    folds = [
+        (1 / row.period_s, row.snr, 1e-3 * row.width_ms / row.period_s, row.dm, 0, False) for row in rows
+    ]
     is_echo = echoes(np.array(folds, PEAK), observation)
     return [row for row, is_dropped in zip(rows, is_echo, strict=True) if not is_dropped]
 

@@ -18,8 +18,9 @@ from pulsesift.signal.transform import is_alarming
 _LANES = 32
 _PROFILE_NOISE, _LEAST_NOISE, _MOST_NOISE = 256.0, 2.0, 32.0
 """In steps: of a profile's bin, and the limits for a sample."""
-_CLIP_SIGMA = 4.0
-"""One bright pulse must not make a peak at every period."""
+_CLIP_SIGMA, _ONE_TURN_SNR, _MANY_TURNS = 4.0, 1.3, 64
+"""One bright pulse must not make a peak at every period. So samples are clipped, and without its strongest
+turn a peak may fall only this far below the limit. Among many turns, clipping is enough."""
 
 
 def find_folds(
@@ -32,7 +33,7 @@ def find_folds(
     noise = min(max(_PROFILE_NOISE * math.sqrt(bins.start / samples), _LEAST_NOISE), _MOST_NOISE)
     steps = scratch("ffa series", (samples + bins.stop + 2 * _LANES,), np.int16)
     _quantise(series[:samples], np.float32(noise), steps)
-    room = (samples // bins.start + 1) * 2 * _LANES + samples + bins.stop
+    room = _row_length((samples // bins.start + 1) * 2 * _LANES + samples + bins.stop)
     rows = scratch("ffa rows", (2 * room + _LANES,), np.int16)
     found = np.empty((len(bins), 3))
     variance = noise**2 * len(series) + samples / 12
@@ -83,12 +84,26 @@ def _search(
                     for i in range(covered, width):
                         summed += profile[phase + i]
                     covered = width
-                    if summed >= limits[index] and summed / noises[index] > best:
+                    if summed < limits[index] or summed / noises[index] <= best:
+                        continue
+                    rest = summed - _strongest_turn(steps, turns, bins, drift, phase, width)
+                    if rest / noises[index] * math.sqrt(turns / (turns - 1)) > lowest_snr - _ONE_TURN_SNR:
                         best = summed / noises[index]
                         found[count, 0] = bins + drift / max(turns - 1, 1)
                         found[count, 1], found[count, 2] = best, width
         count += best > 0
     return count
+
+
+@kernel
+def _strongest_turn(steps: NDArray, turns: int, bins: int, drift: int, phase: int, width: int) -> int:
+    strongest = 0
+    for turn in range(turns if turns < _MANY_TURNS else 0):
+        start, summed = phase + int(turn * drift / (turns - 1) + 0.5), 0
+        for i in range(start, start + width):
+            summed += steps[turn * bins + i % bins]
+        strongest = max(strongest, summed)
+    return strongest
 
 
 @kernel

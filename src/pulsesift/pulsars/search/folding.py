@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pulsesift.dispersion import delay_s
 from pulsesift.kernel import kernel
 from pulsesift.observation import Observation, Source
-from pulsesift.pulsars.search.motion import spin_at, terms_of
+from pulsesift.pulsars.search.motion import Motion, spin_at, terms_of
 from pulsesift.signal.mask_log import MaskLog
 from pulsesift.signal.plan import Level, Plan, plan_of, require_searchable, unit_smearing_s
 from pulsesift.signal.pyramid import Pyramid
@@ -35,6 +35,12 @@ class Target:
     dm: float
     width_turns: float
     """Roughly; NaN if it is not known."""
+
+    @classmethod
+    def of(cls, peak: np.void, motion: Motion) -> "Target":
+        """From a search's `PEAK`."""
+        freq_hz, _, width_turns, dm, accel, _ = peak.tolist()
+        return cls(freq_hz * motion.source_time(accel), dm, width_turns)
 
 
 @dataclass(frozen=True)

@@ -84,9 +84,12 @@ def echoes(folds: NDArray[np.void], observation: Observation) -> NDArray[np.bool
         rest, harmonics = folds[index + 1 :, None], np.arange(1, 1 + math.ceil(1 / width_turns))
         nearest = np.rint(harmonics * freq_hz / rest["freq_hz"]).clip(1)
         leaks = np.sinc((harmonics * freq_hz - nearest * rest["freq_hz"]) * observation.duration_s) ** 2
-        if observation.nchan > 1:
-            leaks *= np.abs(np.sinc(harmonics * freq_hz * (rest["dm"] - dm) * observation.unit_sweep_s))
+        smears_turns = freq_hz * np.nan_to_num(rest["dm"] - dm) * observation.unit_sweep_s
+        leaks *= np.abs(np.sinc(harmonics * smears_turns))
         overlaps = (leaks * _gaussian(nearest, rest["width_turns"])) @ _gaussian(harmonics, width_turns)
+        # One pulse of average strength, alone among the other's turns.
+        lone = (freq_hz * rest["freq_hz"] * np.hypot(1, smears_turns / width_turns)) ** -0.5
+        overlaps += lone[:, 0] / observation.duration_s
         is_echo[index + 1 :] |= _ECHO_MARGIN * snr * overlaps > rest["sigma"][:, 0]
     return is_echo
 
@@ -94,7 +97,9 @@ def echoes(folds: NDArray[np.void], observation: Observation) -> NDArray[np.bool
 def _gaussian(harmonics: NDArray, width_turns: NDArray | float) -> NDArray[np.float64]:
     """The amplitudes of a pulse of this width at half height, whose squares sum to about one."""
     spread = 2 * math.pi * width_turns / 2.355
-    return np.exp(-0.5 * (spread * harmonics) ** 2) / np.sqrt(np.maximum(math.sqrt(math.pi) / 2 / spread - 0.5, 0.3))
+    return np.exp(-0.5 * (spread * harmonics) ** 2) / np.sqrt(
+        np.maximum(math.sqrt(math.pi) / 2 / spread - 0.5, 0.3)
+    )
 
 
 def _reach_hz(

@@ -29,8 +29,9 @@ def whiten(spectrum: NDArray[np.complex64]) -> None:
         for i in range(size):
             powers[i] = block[2 * i] * block[2 * i] + block[2 * i + 1] * block[2 * i + 1]
         level = median(powers[:size]) / _MEDIAN_POWER
-        # A short block measures its noise too roughly to follow, unless that has clearly risen.
-        if stop == count or size >= _SURE_BLOCK or level > noise * (1 + 2 * _MEDIAN_ERROR / np.sqrt(size)):
+        # A short block measures its noise too roughly to follow, unless that has clearly changed.
+        doubt = 1 + 2 * _MEDIAN_ERROR / np.sqrt(size)
+        if stop == count or size >= _SURE_BLOCK or not noise / doubt < level < noise * doubt:
             noise = level
         scale, middle = np.float32(1 / np.sqrt(noise) if noise > 0 else 0), (start + stop) // 2
         _scale(parts[2 * middle : 2 * above], scale, scale if stop == count else above_scale)

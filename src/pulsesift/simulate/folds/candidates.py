@@ -22,8 +22,8 @@ from pulsesift.simulate.folds.pulsar import Pulsar, random_pulsar
 from pulsesift.simulate.randomness import log_uniform, pick
 
 KINDS = {
-    "pulsar": 0.45,
-    "noise": 0.16,
+    "pulsar": 0.41,
+    "noise": 0.20,
     "mains": 0.09,
     "zero_dm": 0.09,
     "narrow_band": 0.08,

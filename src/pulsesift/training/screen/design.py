@@ -47,7 +47,7 @@ PLAIN_SOFTMAX: dict[str, Any] = {"margin": 0.0, "centre_weight": 0.0, "cosine_we
 PRESETS = {
     "compact": (
         Design(**PLAIN_SOFTMAX),
-        Schedule(250_000, 3, 128, 2.5e-3, weight_decay=0.05, is_annealed=True),
+        Schedule(200_000, 3, 128, 2.5e-3, weight_decay=0.05, is_annealed=True),
     ),
     "paper": (
         Design(

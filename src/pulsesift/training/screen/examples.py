@@ -16,6 +16,7 @@ from pulsesift.progress import Progress
 from pulsesift.pulsars.inputs import LARGEST, SHAPES, prepare
 from pulsesift.simulate.folds import inject_pulsar, random_labelled
 from pulsesift.simulate.randomness import pick
+from pulsesift.training.screen.searched import searched_folds
 
 STEP = LARGEST / 127
 """Views are kept as bytes, in steps of this."""
@@ -24,7 +25,7 @@ EXAMPLE = np.dtype(
     + [("is_pulsar", np.float32), ("snr", np.float32)]
 )
 _SHARD = 250
-_INJECTED_SHARE = 0.3
+_INJECTED_SHARE, _SEARCHED_SHARE = 0.3, 0.06
 
 Classes = tuple[Sequence[Path], Sequence[Path]]
 """Files of negatives, and of pulsars."""
@@ -66,7 +67,12 @@ def _source(rng: Generator, real: Classes, real_share: float) -> tuple[Path, boo
 
 def _shard(seed: Sequence[int], start: int, sources: list[tuple[Path, bool] | None]) -> NDArray[np.void]:
     rng = np.random.default_rng([*seed, start + 1])
-    drawn = (_varied(rng, *source) if source else random_labelled(rng) for source in sources)
+    searched = searched_folds(rng)
+
+    def simulated() -> tuple[Fold, bool]:
+        return next(searched) if rng.random() < _SEARCHED_SHARE else random_labelled(rng)
+
+    drawn = (_varied(rng, *source) if source else simulated() for source in sources)
     return np.array([as_example(*candidate) for candidate in drawn], EXAMPLE)
 
 
