@@ -6,7 +6,6 @@ the page cache. The exit status is 1 if the two paths differ anywhere.
 
 import argparse
 import multiprocessing
-import subprocess
 import sys
 import tempfile
 import time
@@ -22,6 +21,7 @@ import numpy as np
 from peers import DM_MAX, REFERENCE
 from speed import BURST, simulated
 from tables import header, row
+from timing import run_command
 
 import pulsesift
 from pulsesift.bursts.chain import find_bursts
@@ -129,12 +129,9 @@ def as_a_process(path, device, threads):
         DM_MAX,
         "--device",
         device,
-        *(["--threads", threads] if threads else []),
+        *(["--threads", threads] * bool(threads)),
     ]
-    command = [sys.executable, "-m", "pulsesift", "search", path, "-o", path.parent / "out", *options]
-    start = time.perf_counter()
-    subprocess.run(list(map(str, command)), check=True, capture_output=True)
-    return time.perf_counter() - start
+    return run_command("search", path, "-o", path.parent / "out", *options)[0]
 
 
 def files_per_second(path, barrier):

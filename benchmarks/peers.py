@@ -52,7 +52,7 @@ def _run(command, folder):
         raise RuntimeError("\n".join([f"{command[0]} failed", *tail]))
 
 
-def _timed(commands, folder):
+def timed(commands, folder):
     """Seconds to run the commands, `THREADS` at a time."""
     start = time.perf_counter()
     with ThreadPoolExecutor(THREADS) as pool:
@@ -130,11 +130,11 @@ def presto(path):
     with tempfile.TemporaryDirectory() as folder:
         extended = Path(folder, "extended.fil")
         _extend_filterbank(path, extended, header)
-        seconds = _timed([["rfifind", "-ncpus", THREADS, "-time", 0.5, "-o", "x", path]], folder)
-        seconds += _timed([_prepsubband(extended, header, *row) for row in _PRESTO_PLAN], folder)
+        seconds = timed([["rfifind", "-ncpus", THREADS, "-time", 0.5, "-o", "x", path]], folder)
+        seconds += timed([_prepsubband(extended, header, *row) for row in _PRESTO_PLAN], folder)
         lengths = {series: _extend_series(series) for series in sorted(Path(folder).glob("*.dat"))}
         search = ["single_pulse_search.py", "-t", 7, "-m", 0.1, "-b", "-p"]
-        seconds += _timed([search + list(lengths)[first::THREADS] for first in range(THREADS)], folder)
+        seconds += timed([search + list(lengths)[first::THREADS] for first in range(THREADS)], folder)
         for series, length in lengths.items():
             rows = [line.split() for line in series.with_suffix(".singlepulse").read_text().splitlines()[1:]]
             tsamp_s = int(series.name[1]) * header.tsamp_s

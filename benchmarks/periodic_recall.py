@@ -1,4 +1,4 @@
-"""Simulated pulsars through `periodic`: how many are accepted, how much else is, and whether sigma is right."""
+"""Simulated pulsars through `periodic`: how many are accepted, what else is, and if sigma is right."""
 
 import argparse
 import math
@@ -70,7 +70,9 @@ def recall(folder, options):
             "0.1-1 s": lambda p: 0.1 <= p.period_s < 1,
             "Over 1 s": lambda p: p.period_s >= 1,
             "Duty cycle under 1.5%": lambda p: p.duty < 0.015,
-            "Sweep under twice the width": lambda p: p.dm * OBSERVATION.unit_sweep_s < 2 * p.duty * p.period_s,
+            "Sweep under twice the width": lambda p: (
+                p.dm * OBSERVATION.unit_sweep_s < 2 * p.duty * p.period_s
+            ),
         }
         header("Pulsars", *(f"{what} at S/N {snr}" for snr in SNRS for what in ("Listed", "Accepted")))
         for name, belongs in groups.items():
@@ -83,13 +85,15 @@ def recall(folder, options):
 
 
 def calibration(folder, options):
-    """In noise, the count of rows with `noise_peaks` under a value should be twice it: once for each search."""
+    """In noise, the rows with `noise_peaks` under a value should number twice it: once for each search."""
     rows = []
     for number in range(options.noise_files):
         rows += search(scene([options.seed, number, 1], 0, "none")[0], folder, options.threads)
     header("noise_peaks under", "Rows expected", "Rows found")
     for limit in (0.1, 0.3, 1, 3):
-        row(limit, math.floor(2 * limit * options.noise_files + 0.5), sum(r.noise_peaks < limit for r in rows))
+        row(
+            limit, math.floor(2 * limit * options.noise_files + 0.5), sum(r.noise_peaks < limit for r in rows)
+        )
     print(f"\nAccepted: {sum(r.is_pulsar for r in rows)} in {options.noise_files} files")
 
 

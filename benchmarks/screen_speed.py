@@ -15,6 +15,7 @@ import time
 from pathlib import Path
 
 import tables
+from timing import run_command
 
 import pulsesift
 
@@ -33,18 +34,9 @@ def copies(file, count, folder):
     return folder
 
 
-def command(folder, out, *options):
-    """Seconds, and peak memory in MB."""
-    start = time.perf_counter()
-    arguments = [sys.executable, "-m", "pulsesift", "screen", folder, "-o", out, *options]
-    _, status, usage = os.wait4(subprocess.Popen(arguments, stdout=subprocess.DEVNULL).pid, 0)
-    assert status == 0
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
-
-
 def main(large, small, plot, scratch):
     subprocess.run([sys.executable, "-c", _EXPORT, scratch / "paper.onnx"], check=True)
-    command(large, scratch / "out")
+    run_command("screen", large, "-o", scratch / "out")
     tables.header("Files", "Run", "Seconds", "A second", "Peak MB")
     for file, count, name, options in (
         (large, 1, "no plots", ["--no-plots"]),
@@ -57,7 +49,7 @@ def main(large, small, plot, scratch):
         (plot, 100, "no plots", ["--no-plots"]),
     ):
         folder = copies(file, count, scratch / "in")
-        seconds, memory = command(folder, scratch / "out", *options)
+        seconds, memory = run_command("screen", folder, "-o", scratch / "out", *options)
         files = f"{count:,} {file.suffix} of {file.stat().st_size / 1e6:.2f} MB"
         tables.row(files, name, f"{seconds:.1f}", f"{count / seconds:.3g}", f"{memory:.0f}")
         shutil.rmtree(folder)

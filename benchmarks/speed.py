@@ -5,8 +5,6 @@ Run it on a quiet machine. The files take up to 4 GB in the temporary folder and
 
 import argparse
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from dataclasses import replace
@@ -18,6 +16,7 @@ import numpy as np
 import peers
 from peers import DM_MAX, REFERENCE, THREADS
 from tables import header, row
+from timing import run_command
 
 import pulsesift
 from pulsesift.formats import write_filterbank, write_psrfits
@@ -52,24 +51,8 @@ def in_a_batch(path, dm_max=DM_MAX):
 
 def as_a_process(path, *options, environment=None):
     """(seconds, peak resident MB) of the whole command."""
-    command = [
-        sys.executable,
-        "-m",
-        "pulsesift",
-        "search",
-        path,
-        "-o",
-        path.parent / "out",
-        "--threads",
-        THREADS,
-    ]
-    # A process started from this one would inherit its high-water mark of memory.
-    meter = "import resource,subprocess,sys; subprocess.run(sys.argv[1:],check=True,capture_output=True);"
-    meter += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    start = time.perf_counter()
-    arguments = [sys.executable, "-S", "-c", meter, *map(str, [*command, *options])]
-    peak_kb = int(subprocess.check_output(arguments, env=environment))
-    return time.perf_counter() - start, peak_kb * 1024 / 1e6
+    out = path.parent / "out"
+    return run_command("search", path, "-o", out, "--threads", THREADS, *options, environment=environment)
 
 
 def headline(folder):

@@ -52,10 +52,8 @@ def find_harmonics(
             if count == len(found):
                 return count
             frequency, harmonics = _fundamental(powers, top / harmonics, harmonics, power, lowest)
-            if sigma > BRIGHT_SIGMA:
-                frequency, harmonics = _all_harmonics(powers, frequency, harmonics)
-                whole = _comb(powers, frequency, 1, harmonics, 0, math.inf)
-                sigma = max(sigma, sigma_of_power(whole, harmonics))
+            frequency, harmonics = _all_harmonics(powers, frequency, harmonics)
+            sigma = max(sigma, sigma_of_power(_comb(powers, frequency, 1, harmonics, 0, math.inf), harmonics))
             _cut_out(powers, spectrum[: len(spectrum) * (sigma > BRIGHT_SIGMA)], frequency, harmonics)
             found[count, 0], found[count, 1], found[count, 2] = frequency, sigma, harmonics
             count, brightest = count + 1, max(brightest, sigma)

@@ -66,7 +66,9 @@ class Motion:
         return f, fdot, (fddot - f * jerk - 3 * fdot * pace * bend) / pace**3
 
     def barycentric_mjd(self, seconds: float) -> float:
-        return np.nan if self.barycentric_s is None else self.observation.mjd(self.barycentric_s(seconds))
+        return (
+            np.nan if self.barycentric_s is None else self.observation.mjd(float(self.barycentric_s(seconds)))
+        )
 
 
 def _phase(spin: Spin) -> Polynomial:

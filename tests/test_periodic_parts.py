@@ -1,0 +1,87 @@
+"""The periodicity search's kernels against plain arithmetic, and its statistics against noise."""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pulsesift.pulsars.search import ffa
+from pulsesift.pulsars.search.harmonics import LANES, find_harmonics
+from pulsesift.pulsars.search.significance import HARMONICS, power_limits, sigma_of_power
+from pulsesift.pulsars.search.spectrum import half_bin_powers, whiten
+from pulsesift.signal.clean import dither_place
+
+
+def powers_of(series):
+    spectrum = np.fft.rfft(series.astype(np.float32), norm="ortho")
+    whiten(spectrum)
+    powers = np.empty(len(series) + 2 * LANES, np.float32)
+    half_bin_powers(spectrum, powers)
+    return powers, spectrum
+
+
+@given(turns=st.integers(3, 150), bins=st.integers(16, 130), data=st.data())
+def test_the_ffa_follows_every_drift(turns, bins, data):
+    drift, phase = data.draw(st.integers(0, turns - 1)), data.draw(st.integers(0, bins - 1))
+    steps = np.zeros(turns * bins + 64, np.int16)
+    lags = np.rint(np.arange(turns) * drift / (turns - 1)).astype(int)
+    steps[np.arange(turns) * bins + (phase + lags) % bins] = 1
+    length = ffa._row_length(bins)
+    rows = np.zeros(2 * turns * length + 64, np.int16)
+
+    ffa.fold_at_every_drift(steps, turns, bins, rows, turns * length)
+
+    profiles = rows[: turns * length].reshape(turns, length)
+    assert (profiles[:, :bins].sum(axis=1) == turns).all()
+    assert np.roll(profiles[drift, :bins], 2 - phase)[:5].sum() == turns
+    assert (profiles[:, bins : bins + 16] == profiles[:, :16]).all()
+
+
+def test_the_ffa_measures_a_train_of_pulses_and_ignores_a_single_one():
+    noise, times = np.random.default_rng(0).standard_normal(4000, np.float32), np.arange(4000)
+    is_on = times % 333.3 < 4
+    found = ffa.find_folds(noise + np.float32(2) * is_on, 4000, range(300, 400), 9)
+    period, snr, width = found[found[:, 1].argmax()]
+    assert (period, width) == (pytest.approx(333.3, abs=0.2), 4)
+    assert snr == pytest.approx(2 * math.sqrt(is_on.sum()), rel=0.2)
+    noise[1500:1506] = 50
+    assert not len(ffa.find_folds(noise, 4000, range(1000, 1300), 5.5))
+
+
+@pytest.mark.parametrize("harmonics", HARMONICS)
+def test_sigma_is_that_of_the_gamma_distribution(harmonics):
+    for sigma in (4, 6, 8):
+        power = float(power_limits(sigma)[HARMONICS.index(harmonics)])
+        chance = math.exp(-power) * sum(power**k / math.factorial(k) for k in range(harmonics))
+        assert -NormalDist().inv_cdf(chance) == pytest.approx(sigma, abs=0.02)
+        assert sigma_of_power(power, harmonics) == pytest.approx(sigma, abs=0.01)
+
+
+def test_red_noise_comes_out_with_unit_powers_on_and_between_bins():
+    rng = np.random.default_rng(1)
+    white, strides = rng.standard_normal((2, 2**17))
+    powers, _ = powers_of(white + 0.05 * (strides - strides.mean()).cumsum())
+    for part in (powers[100:2000], powers[2000:-80:2], powers[2001:-80:2]):
+        assert part.mean() == pytest.approx(1, abs=0.12)
+    assert np.mean(powers[2000:-80] > 6) == pytest.approx(math.exp(-6), rel=0.25)
+
+
+@given(cycles=st.floats(40, 3000), duty=st.sampled_from([0.004, 0.02, 0.1]), snr=st.sampled_from([25, 200]))
+def test_a_signal_is_found_at_its_fundamental_wherever_that_falls(cycles, duty, snr):
+    count = 2**16
+    duty = max(duty, 3 * cycles / count)
+    pulses = np.exp(-0.5 * ((np.arange(count) * cycles / count % 1 - 0.5) * 2.355 / duty) ** 2)
+    series = np.random.default_rng(0).standard_normal(count) + snr * pulses / pulses.std() / math.sqrt(count)
+    found = np.empty((64, 3))
+    found = found[: find_harmonics(*powers_of(series), 6.0, power_limits(6), found)]
+    assert found[0, 0] / 2 == pytest.approx(cycles, abs=0.15)
+    assert found[0, 1] > 0.45 * snr
+
+
+def test_the_dither_of_cleaning_has_no_period():
+    places = np.array([dither_place.py_func(sample) for sample in range(0, 2**17, 4)])
+    powers = np.abs(np.fft.rfft(places - places.mean())) ** 2
+    assert powers.max() < 20 * powers.mean()
