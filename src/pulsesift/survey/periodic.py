@@ -98,7 +98,7 @@ def search_task(
 
 
 def _without_echoes(rows: list[Folded], observation: Observation) -> list[Folded]:
-    rows = sorted(rows, key=lambda row: -row.snr)
+    rows = sorted(rows, key=lambda row: -row.snr - row.sigma)
     folds = [
         (1 / row.period_s, row.snr, 1e-3 * row.width_ms / row.period_s, row.dm, 0, False) for row in rows
     ]

@@ -21,6 +21,8 @@ _DIVISORS = (2, 3, 5, 7, 11, 13)
 _LOUDEST_WITNESS = 12.0
 """One stray line must not vouch for a whole family of harmonics."""
 _SUBHARMONIC_SIGMA, _SUBHARMONIC_SHARE = 4.2, 0.03
+_SIDELOBE_SHARE = 2.0
+"""Five times the power that a line leaks to a distance, over the square of that distance."""
 _FURTHER_SIGMA = 3.5
 _SIDELOBE_POWER, _SHOULDER_POWER = 30.0, 3.0
 
@@ -112,7 +114,8 @@ def _fundamental(
             lower, added = frequency / divisor, harmonics * (divisor - 1)
             witnessed = _comb(powers, lower, 1, harmonics * divisor, divisor, _LOUDEST_WITNESS)
             extra = _comb(powers, lower, 1, harmonics * divisor, divisor, math.inf)
-            is_sidelobe = extra / added - 1 < _SUBHARMONIC_SHARE * (power / harmonics - 1)
+            share = min(_SUBHARMONIC_SHARE, _SIDELOBE_SHARE / lower**2)
+            is_sidelobe = extra / added - 1 < share * (power / harmonics - 1)
             if is_sidelobe or sigma_of_power(witnessed, added) < _SUBHARMONIC_SIGMA:
                 break
             frequency, harmonics, power = lower, harmonics * divisor, power + extra

@@ -11,7 +11,7 @@ from pulsesift.fold import Fold
 from pulsesift.pulsars.search.folding import Folding
 from pulsesift.signal.rotation import stacked
 
-_REACHES_WIDTHS = (4.0, 1.0, 0.25)
+_REACHES_WIDTHS = (4.0, 4.0, 1.0, 0.25)
 """Each round moves the ends of the band and of the observation by up to this much."""
 _BLIND_TURNS, _BLIND_WIDTHS = 1.0, (1 / 64, 1 / 24, 1 / 8)
 _STEPS, _BLIND_STEPS = 8, 48

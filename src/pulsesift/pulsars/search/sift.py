@@ -15,7 +15,7 @@ _DENOMINATORS = np.arange(1, 9)[:, None]
 _MOST_NUMERATOR = 16
 _FAR_WIDTHS, _FLAT_SHARE = 4.0, 0.75
 """A pulsar cannot keep this share of its significance at a DM that smears it over so many widths."""
-_ECHO_MARGIN = 2.0
+_ECHO_MARGIN, _SCATTER_PEAK = 2.0, 3.0
 _MAINS_HZ = np.outer((50, 60), np.arange(1, 21)).ravel()
 _MAINS_WANDER = 2e-3
 
@@ -73,7 +73,7 @@ def _harmonics(peaks: NDArray[np.void], duration_s: float) -> NDArray[np.bool_]:
 
 
 def echoes(folds: NDArray[np.void], observation: Observation) -> NDArray[np.bool_]:
-    """Which folds, as `PEAK`s by falling S/N, show little more than a brighter one leaves at their period.
+    """Which folds, as `PEAK`s with their S/N and the best first, show little more than a brighter one leaves at their period.
 
     A bright pulsar makes a pulse at almost any ratio of its period, once a fold has been tuned to it.
     """
@@ -87,9 +87,12 @@ def echoes(folds: NDArray[np.void], observation: Observation) -> NDArray[np.bool
         smears_turns = freq_hz * np.nan_to_num(rest["dm"] - dm) * observation.unit_sweep_s
         leaks *= np.abs(np.sinc(harmonics * smears_turns))
         overlaps = (leaks * _gaussian(nearest, rest["width_turns"])) @ _gaussian(harmonics, width_turns)
-        # One pulse of average strength, alone among the other's turns.
-        lone = (freq_hz * rest["freq_hz"] * np.hypot(1, smears_turns / width_turns)) ** -0.5
-        overlaps += lone[:, 0] / observation.duration_s
+        # Single pulses, which vary, leave something at any period: one alone, or the scatter of many.
+        turns = rest["freq_hz"] * observation.duration_s
+        widths = np.hypot(width_turns, smears_turns) / freq_hz * rest["freq_hz"] / rest["width_turns"]
+        scatter = (freq_hz * observation.duration_s) ** -0.5 + _SCATTER_PEAK * np.sqrt(rest["width_turns"])
+        likeness = width_turns / np.hypot(width_turns, smears_turns) / np.maximum(widths, 1 / widths)
+        overlaps += (scatter * np.sqrt(likeness / turns))[:, 0]
         is_echo[index + 1 :] |= _ECHO_MARGIN * snr * overlaps > rest["sigma"][:, 0]
     return is_echo
 
