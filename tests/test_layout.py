@@ -14,6 +14,7 @@ LAYERS = (
     "__init__",
     "api",
     "training",
+    "review",
     "survey",
     "results",
     "bursts",

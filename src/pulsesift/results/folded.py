@@ -34,7 +34,7 @@ class Folded(Screened):
     """The name that a list of candidates gave it."""
     pfd: str
     """Its saved fold, relative to the output folder."""
-    fold: Fold | None = field(repr=False, compare=False)
+    fold: Fold | None = field(default=None, repr=False, compare=False)
     """Its views. A search keeps those of accepted candidates only."""
 
 

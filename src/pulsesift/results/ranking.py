@@ -5,7 +5,7 @@ import os
 import sqlite3
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import KW_ONLY, dataclass, fields
 from pathlib import Path
 from typing import Any, overload
 
@@ -32,6 +32,11 @@ class Screened:
     p_freq_phase: float
     p_fusion: float
     """The same from each view alone, and from the two images together."""
+    _: KW_ONLY
+    ra_deg: float = math.nan
+    dec_deg: float = math.nan
+    known: str = ""
+    """The name of the catalogue's source that it matches, if any."""
 
     @property
     def is_pulsar(self) -> bool:
@@ -46,7 +51,7 @@ def name_of(file: Path | None, index: int) -> Path:
     return file or Path(f"fold {index}")
 
 
-_NUMBERS = [entry.name for entry in fields(Screened)][1:]
+_COLUMNS = [entry.name for entry in fields(Screened)][1:]
 
 
 class Ranking(Sequence[Screened]):
@@ -55,12 +60,12 @@ class Ranking(Sequence[Screened]):
     def __init__(self, candidates: Iterable[Screened]) -> None:
         self._table = sqlite3.connect("", check_same_thread=False)
         weakref.finalize(self, self._table.close)
-        self._table.execute(f"CREATE TABLE unranked (file, {', '.join(f'[{name}]' for name in _NUMBERS)})")
+        self._table.execute(f"CREATE TABLE unranked (file, {', '.join(f'[{name}]' for name in _COLUMNS)})")
         rows = (
-            (os.fsencode(candidate.file or ""), *(getattr(candidate, name) for name in _NUMBERS))
+            (os.fsencode(candidate.file or ""), *(getattr(candidate, name) for name in _COLUMNS))
             for candidate in candidates
         )
-        self._table.executemany(f"INSERT INTO unranked VALUES (?{', ?' * len(_NUMBERS)})", rows)
+        self._table.executemany(f"INSERT INTO unranked VALUES (?{', ?' * len(_COLUMNS)})", rows)
         self._table.execute(
             "CREATE TABLE ranked AS SELECT * FROM unranked ORDER BY score DESC, snr DESC, file"
         )
@@ -94,7 +99,7 @@ class Ranking(Sequence[Screened]):
 def _screened(file: bytes, *numbers: Any) -> Screened:
     # SQLite stores NaN as NULL.
     values: list[Any] = [math.nan if number is None else number for number in numbers]
-    return Screened(Path(os.fsdecode(file)) if file else None, *values)
+    return Screened(Path(os.fsdecode(file)) if file else None, **dict(zip(_COLUMNS, values, strict=True)))
 
 
 @dataclass(frozen=True)

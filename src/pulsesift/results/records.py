@@ -42,6 +42,10 @@ class Pulse:
     observation: Observation = field(repr=False, compare=False)
     source: int | None = None
     """The number of the `PulseSource` that it belongs to, if any."""
+    beams: str = ""
+    """The simultaneous beams that saw it, brightest first; empty where there was only one beam."""
+    known: str = ""
+    """The name of the catalogue's source that it matches, if any."""
 
     @classmethod
     def of(cls, candidate: Candidate, stream: Stream) -> "Pulse":

@@ -1,0 +1,82 @@
+"""Single pulses in the store."""
+
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+
+from pulsesift.bursts.candidate import Views
+from pulsesift.observation import Observation
+from pulsesift.results.records import Pulse
+from pulsesift.results.store.database import Store, number, stored
+from pulsesift.results.store.packing import pack, unpack
+from pulsesift.signal.mask_log import TileMask
+
+_NUMBERS = [entry.name for entry in fields(Pulse) if entry.type is float]
+_VERDICTS = ("rejection", "source", "beams", "known")
+"""These depend on the other streams too, and are settled again whenever the tables are written."""
+_ROWS = "SELECT b.*, packed FROM {} AS b JOIN burst_details USING (id)"
+
+
+@dataclass(frozen=True)
+class Searched:
+    """One stream's details."""
+
+    observation: Observation
+    unsearched: tuple[str, ...]
+    masks: Iterable[TileMask]
+
+
+def add_stream(store: Store, input_id: int, searched: Searched, pulses: Iterable[Pulse]) -> None:
+    details = searched.observation, searched.unsearched, list(searched.masks)
+    store.insert("input_details", {"id": input_id, "packed": pack(details)})
+    for pulse in pulses:
+        values = {name: float(getattr(pulse, name)) for name in _NUMBERS}
+        named = {name: getattr(pulse, name) for name in ("file", *_VERDICTS)}
+        row = store.insert("bursts", {"input": input_id, "path": pulse.file.absolute(), **values, **named})
+        store.insert("burst_details", {"id": row, "packed": pack(replace(pulse.candidate, views=None))})
+        if pulse.candidate.views:
+            store.insert("burst_views", {"id": row, "packed": pack(pulse.candidate.views)})
+
+
+def searched_of(store: Store, input_id: int) -> Searched:
+    return Searched(
+        *unpack(store.db.execute("SELECT packed FROM input_details WHERE id = ?", [input_id]).fetchone()[0])
+    )
+
+
+def pulses_of(store: Store, input_id: int, observation: Observation) -> Iterator[tuple[int, Pulse]]:
+    """Ids and pulses in the order in which they were added, without their views."""
+    for row in store.db.execute(f"{_ROWS.format('bursts')} WHERE input = ? ORDER BY id", [input_id]):
+        yield row["id"], _pulse(row, observation)
+
+
+def pulse_with_id(store: Store, pulse_id: int) -> Pulse:
+    """With its views, if it has any."""
+    row = store.db.execute(f"{_ROWS.format('bursts')} WHERE id = ?", [pulse_id]).fetchone()
+    return with_views(store, pulse_id, _pulse(row, searched_of(store, row["input"]).observation))
+
+
+def with_views(store: Store, pulse_id: int, pulse: Pulse) -> Pulse:
+    row = store.db.execute("SELECT packed FROM burst_views WHERE id = ?", [pulse_id]).fetchone()
+    views: Views | None = unpack(row[0]) if row else None
+    return replace(pulse, candidate=replace(pulse.candidate, views=views))
+
+
+def settle(store: Store, pulses: Mapping[int, Pulse]) -> None:
+    """Write the verdicts of these pulses, by id."""
+    store.db.executemany(
+        f"UPDATE bursts SET {', '.join(f'{name} = ?' for name in _VERDICTS)} WHERE id = ?",
+        ([*(stored(getattr(pulse, name)) for name in _VERDICTS), id_] for id_, pulse in pulses.items()),
+    )
+
+
+def _pulse(row: sqlite3.Row, observation: Observation) -> Pulse:
+    return Pulse(
+        file=Path(os.fsdecode(row["file"])),
+        candidate=unpack(row["packed"]),
+        observation=observation,
+        **{name: number(row[name]) for name in _NUMBERS},  # type: ignore[arg-type]
+        **{name: row[name] for name in _VERDICTS},
+    )
