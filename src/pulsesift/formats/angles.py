@@ -1,5 +1,7 @@
 """Sky coordinates between degrees and the hours or degrees, minutes and seconds of headers."""
 
+import math
+
 
 def _from_sexagesimal(text: str, unit_deg: float, limit_deg: float) -> float | None:
     """Degrees from `[-]uu:mm:ss.s`, where one `u` is `unit_deg`; None unless it is within the limit."""
@@ -22,6 +24,13 @@ def parse_ra(text: str) -> float | None:
 
 def parse_dec(text: str) -> float | None:
     return _from_sexagesimal(text, 1.0, 90.0)
+
+
+def on_sky(ra_deg: float | None, dec_deg: float | None) -> tuple[float, float]:
+    """Both NaN unless they are a position. Headers that have none often hold two zeros."""
+    if ra_deg is None or dec_deg is None or ra_deg == dec_deg == 0:
+        return math.nan, math.nan
+    return (ra_deg % 360, dec_deg) if abs(ra_deg) <= 360 and abs(dec_deg) <= 90 else (math.nan, math.nan)
 
 
 def _to_sexagesimal(units: float) -> str:

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from pulsesift.errors import InputError
 from pulsesift.fold import Fold
+from pulsesift.formats.angles import on_sky
 from pulsesift.kernel import kernel
 
 MAX_VALUES = 1 << 26
@@ -64,9 +65,11 @@ def fold_of(
     freqs_mhz: NDArray[np.float64],
     period_s: float,
     dm: float,
+    position_deg: tuple[float | None, float | None],
 ) -> Fold:
     """An image of one row only repeats the profile, so it counts as missing."""
     has_bands = len(freq_phase) > 1
+    ra_deg, dec_deg = on_sky(*position_deg)
     return Fold(
         profile=time_phase.sum(axis=0),
         time_phase=time_phase if len(time_phase) > 1 else None,
@@ -74,4 +77,6 @@ def fold_of(
         freqs_mhz=freqs_mhz if has_bands else None,
         period_s=period_s,
         dm=dm,
+        ra_deg=ra_deg,
+        dec_deg=dec_deg,
     )

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from pulsesift.errors import InputError
 from pulsesift.fold import Fold
+from pulsesift.formats.angles import parse_dec, parse_ra
 from pulsesift.formats.folded.cube import add_aligned, check_shape, fold_of, whole_bins
-from pulsesift.formats.raw_file import check_frequencies, read_bytes
+from pulsesift.formats.raw_file import check_frequencies, one_line, read_bytes
 from pulsesift.formats.timing import TIMING_CONSTANT
 
 _MAX_COUNT = 1 << 20
@@ -58,7 +59,9 @@ def read(file: FileIO, size: int) -> Fold:
     counts = [ndms, nperiods, npdots, nparts * nbands * nbins, nparts * nbands * _STATISTICS]
     body_bytes = VALUES.itemsize + 8 * sum(counts)
     # The oldest files have no sky position.
+    ra = dec = ""
     if size != position + body_bytes or _POSITION.match(header, position):
+        ra, dec = (one_line(header[at : at + 16].split(b"\0")[0]) for at in (position, position + 16))
         position += _POSITION_BYTES
     if size < position + body_bytes:
         raise InputError(f"is cut short: {size:,} of {position + body_bytes:,} bytes")
@@ -86,7 +89,7 @@ def read(file: FileIO, size: int) -> Fold:
     add_aligned(cube.reshape(nparts, nbands, nbins), part_lags, band_lags, time_phase, freq_phase)
     barycentric_s = values["barycentric"]["terms"][0]
     period_s = barycentric_s if math.isclose(barycentric_s, best[0], rel_tol=_DOPPLER) else best[0]
-    return fold_of(time_phase, freq_phase, freqs_mhz, period_s, values["dm"])
+    return fold_of(time_phase, freq_phase, freqs_mhz, period_s, values["dm"], (parse_ra(ra), parse_dec(dec)))
 
 
 def _after_texts(header: bytes, order: str) -> int:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from pulsesift.errors import InputError
 from pulsesift.fold import Fold
+from pulsesift.formats.angles import on_sky
 
 MAX_XML_BYTES = 1 << 23
 _GZIP = b"\x1f\x8b"
@@ -34,6 +35,7 @@ def read(file: FileIO, size: int) -> Fold:
         raise InputError("is XML, but has no .phcx section with a profile")
     section = sections[-1]
     freq_phase = _image(section, "SubBands")
+    ra_deg, dec_deg = _position_deg(root)
     return Fold(
         profile=_levels(section.findall("Profile")[0])[0],
         time_phase=_image(section, "SubIntegrations"),
@@ -41,6 +43,8 @@ def read(file: FileIO, size: int) -> Fold:
         freqs_mhz=None if freq_phase is None else _centres_mhz(root, len(freq_phase)),
         period_s=_period_s(section),
         dm=_number(section, "BestValues/Dm"),
+        ra_deg=ra_deg,
+        dec_deg=dec_deg,
     )
 
 
@@ -70,6 +74,14 @@ def _number(parent: Element, name: str) -> float:
         return float(text or "nan")
     except ValueError:
         raise InputError(f"{name} is {text[:20]!r}, not a number") from None
+
+
+def _position_deg(root: Element) -> tuple[float, float]:
+    """A candidate can be screened without one, so one that is not in degrees only counts as missing."""
+    try:
+        return on_sky(_number(root, "head/Coordinate/RA"), _number(root, "head/Coordinate/Dec"))
+    except InputError:
+        return math.nan, math.nan
 
 
 def _period_s(section: Element) -> float:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from pulsesift.errors import InputError
 from pulsesift.fold import Fold
+from pulsesift.formats.angles import parse_dec, parse_ra
 from pulsesift.formats.fits import Header, Table, extensions
 from pulsesift.formats.folded.cube import add_aligned, check_shape, fold_of, whole_bins
 from pulsesift.formats.folded.spin import predicted_period_s
@@ -54,7 +55,8 @@ def read(file: FileIO, size: int) -> Fold:
     for row in range(subints.count):
         cube = subints.intensity(row)[None]
         add_aligned(cube, np.zeros(1, np.int64), band_lags, time_phase[row : row + 1], freq_phase)
-    return fold_of(time_phase, freq_phase, freqs_mhz, period_s, dm)
+    position_deg = parse_ra(primary.text("RA")), parse_dec(primary.text("DEC"))
+    return fold_of(time_phase, freq_phase, freqs_mhz, period_s, dm, position_deg)
 
 
 def _first_known(value: float, otherwise: float) -> float:
