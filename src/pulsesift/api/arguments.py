@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from pulsesift.errors import InputError
+from pulsesift.formats.catalogue import Catalogue, read_catalogue
 from pulsesift.home import home_path
 
 PathLike = str | os.PathLike[str]
@@ -26,6 +27,10 @@ def ranges(pairs: Iterable[tuple[float, float]], name: str, unit: str) -> tuple[
         return tuple((float(low), float(high)) for low, high in pairs)
     except (TypeError, ValueError):
         raise InputError(f"{name} takes a list of (low, high) pairs in {unit}, not {pairs!r}") from None
+
+
+def catalogue_of(path: PathLike | None) -> Catalogue | None:
+    return None if path is None else read_catalogue(home_path(path))
 
 
 def raise_failures(errors: Sequence[str], keep_going: bool) -> None:

@@ -3,14 +3,18 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from pulsesift.api.arguments import PathLike, optional_path, paths_of, raise_failures, ranges
+from pulsesift.api.arguments import PathLike, catalogue_of, optional_path, paths_of, raise_failures, ranges
+from pulsesift.bursts.chain import require_model
 from pulsesift.bursts.device import require_device
 from pulsesift.bursts.settings import Settings
 from pulsesift.home import home_path
 from pulsesift.progress import Progress, silent
 from pulsesift.results.output import prepare_folder, write_results
 from pulsesift.results.records import SearchResult
-from pulsesift.survey.search import search_paths
+from pulsesift.results.store import open_store
+from pulsesift.survey.gather import gather
+from pulsesift.survey.search import burst_ledger, search_paths
+from pulsesift.survey.workers import Crew
 from pulsesift.training.extra import as_onnx
 
 
@@ -25,9 +29,13 @@ def search(
     plots: bool = True,
     max_plots: int = Settings.max_plots,
     threads: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    catalogue: PathLike | None = None,
     model: PathLike | None = None,
     device: str = Settings.device,
     detector: str = Settings.detector,
+    join_beams: bool = True,
     keep_going: bool = False,
     progress: Progress = silent,
 ) -> SearchResult:
@@ -49,12 +57,20 @@ def search(
         Whether to draw plots into `out`, and for how many of the brightest bursts.
     threads
         By default one for each core, up to eight. The result does not depend on it.
+    workers
+        Local processes, each with `threads` threads. By default one, or one a core for many small inputs.
+    scheduler
+        The address of a Dask scheduler, whose workers do the work in place of local ones.
+    catalogue
+        ATNF's psrcat.db or a table of known sources, from which to fill the column `known`.
     model
         A network written by `pulsesift train`, in place of the shipped one.
     device
         "cpu", or "cuda" for an NVIDIA GPU.
     detector
         "sweep", or "maskrcnn" for the FRTSearch paper's own network, which is slower and less sensitive.
+    join_beams
+        Whether an event that simultaneous beams saw gives one row, or none if it is interference.
     keep_going
         List files that cannot be searched in the result's `errors`, instead of raising.
     progress
@@ -71,19 +87,26 @@ def search(
         snr_min=snr_min,
         zap_mhz=ranges(zap, "zap", "MHz"),
         model=Settings.model if model is None else home_path(model),
-        max_plots=max_plots if plots and out is not None else 0,
+        # The store keeps pictures for review, and for a rerun with plots.
+        max_plots=0 if out is None else max(max_plots, Settings.max_plots),
         device=device,
         detector=detector,
     )
     require_device(device)
     paths = paths_of(paths)
     folder = optional_path(out)
+    crew, known = Crew(threads, workers, scheduler), catalogue_of(catalogue)
     if folder:
         prepare_folder(folder)
-    with as_onnx(settings.model, detector) as network:
-        result = search_paths(paths, replace(settings, model=network), threads, progress)
-    # A mistyped path must not cost the results of an earlier run.
-    if folder and (result.streams or not (folder / "bursts.csv").exists()):
-        write_results(folder, result, settings, plots, progress)
+    plotted = max(max_plots, 0) if plots and folder else 0
+    with as_onnx(settings.model, detector) as network, open_store(folder) as store:
+        running = replace(settings, model=network)
+        require_model(running)
+        ledger = burst_ledger(store, running)
+        search_paths(paths, running, ledger, crew, progress)
+        result = gather(ledger, known, join_beams, plotted)
+        # A mistyped path must not cost the results of an earlier run.
+        if folder and (result.streams or not (folder / "bursts.csv").exists()):
+            write_results(folder, result, replace(settings, max_plots=plotted), plots, progress)
     raise_failures(result.errors, keep_going)
     return result

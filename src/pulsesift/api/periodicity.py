@@ -4,17 +4,19 @@ import math
 import os
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
-from pulsesift.api.arguments import PathLike, optional_path, paths_of, raise_failures, ranges
+from pulsesift.api.arguments import PathLike, catalogue_of, optional_path, paths_of, raise_failures, ranges
 from pulsesift.errors import InputError
 from pulsesift.formats.bad_frequencies import read_bad_frequencies
 from pulsesift.formats.ephemerides import Listed, read_candidates
 from pulsesift.home import home_path
 from pulsesift.progress import Progress, silent
-from pulsesift.pulsars.model import Model
 from pulsesift.pulsars.search.settings import PeriodicSettings
 from pulsesift.results.folded import PeriodicResult
-from pulsesift.survey.periodic import fold_task, run_all, search_task
+from pulsesift.survey.fold_tasks import fold_task, search_task
+from pulsesift.survey.periodic import Order, run_all
+from pulsesift.survey.workers import Crew
 
 
 def periodic(
@@ -32,6 +34,9 @@ def periodic(
     memory: float = PeriodicSettings.memory_gb,
     plots: bool = True,
     threads: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    catalogue: PathLike | None = None,
     model: PathLike | None = None,
     keep_going: bool = False,
     progress: Progress = silent,
@@ -60,7 +65,7 @@ def periodic(
         In GB. Series that do not fit are spilled into `out`, or else into the temporary folder.
     plots
         Whether to draw each accepted candidate into `out`.
-    threads, model, keep_going, progress
+    threads, workers, scheduler, catalogue, model, keep_going, progress
         As for `screen`.
 
     Raises
@@ -81,9 +86,9 @@ def periodic(
         max_folds=max_folds,
         memory_gb=memory,
     )
-    network = Model.load(optional_path(model))
+    order = Order("periodic", search_task, settings, optional_path(model), optional_path(out))
     result = run_all(
-        paths_of(paths), search_task, optional_path(out), plots, settings, network, threads, progress
+        paths_of(paths), order, plots, catalogue_of(catalogue), Crew(threads, workers, scheduler), progress
     )
     raise_failures(result.errors, keep_going)
     return result
@@ -101,6 +106,9 @@ def fold_at(
     memory: float = PeriodicSettings.memory_gb,
     plots: bool = True,
     threads: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    catalogue: PathLike | None = None,
     model: PathLike | None = None,
     keep_going: bool = False,
     progress: Progress = silent,
@@ -130,9 +138,12 @@ def fold_at(
         listed = [Listed(1 / period, -pdot / period**2, 0, math.nan, None, False, f"{period:.12g} s")]
     else:
         raise InputError(f"a period of {period:g} s with a derivative of {pdot:g} is impossible")
-    task = fold_task([entry if dm is None else replace(entry, dm=dm) for entry in listed], period is None)
+    listed = [entry if dm is None else replace(entry, dm=dm) for entry in listed]
     settings = PeriodicSettings(zap_mhz=ranges(zap, "zap", "MHz"), memory_gb=memory)
-    network = Model.load(optional_path(model))
-    result = run_all(paths_of(paths), task, optional_path(out), plots, settings, network, threads, progress)
+    task = partial(fold_task, listed, period is None)
+    order = Order("fold", task, settings, optional_path(model), optional_path(out), listed)
+    result = run_all(
+        paths_of(paths), order, plots, catalogue_of(catalogue), Crew(threads, workers, scheduler), progress
+    )
     raise_failures(result.errors, keep_going)
     return result

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Iterable
 
-from pulsesift.api.arguments import PathLike, optional_path, raise_failures
+from pulsesift.api.arguments import PathLike, catalogue_of, optional_path, raise_failures
 from pulsesift.fold import Fold
 from pulsesift.progress import Progress, silent
-from pulsesift.pulsars.model import Model
 from pulsesift.results.ranking import ScreenResult
 from pulsesift.survey.screen import screen_all
+from pulsesift.survey.workers import Crew
 
 
 def screen(
@@ -17,6 +17,9 @@ def screen(
     *,
     plots: bool = True,
     threads: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    catalogue: PathLike | None = None,
     model: PathLike | None = None,
     decision: str | None = None,
     keep_going: bool = False,
@@ -34,6 +37,12 @@ def screen(
         Whether to draw each accepted candidate into `out`.
     threads
         By default one for each core, up to eight.
+    workers
+        Local processes, each with `threads` threads. By default one, or one a core for many small inputs.
+    scheduler
+        The address of a Dask scheduler, whose workers do the work in place of local ones.
+    catalogue
+        ATNF's psrcat.db or a table of known sources, from which to fill the column `known`.
     model
         A network written by `pulsesift train screen`, in place of the shipped one.
     decision
@@ -49,8 +58,10 @@ def screen(
     InputError
         If a setting is impossible; or, once all other candidates are screened and written, if any failed.
     """
-    network = Model.load(optional_path(model), decision)
     given = [candidates] if isinstance(candidates, str | os.PathLike | Fold) else candidates
-    result = screen_all(given, optional_path(out), plots, network, threads, progress)
+    crew, known = Crew(threads, workers, scheduler), catalogue_of(catalogue)
+    result = screen_all(
+        given, optional_path(out), plots, optional_path(model), decision, known, crew, progress
+    )
     raise_failures(result.errors, keep_going)
     return result

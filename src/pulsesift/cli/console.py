@@ -23,6 +23,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
 
 
+def say_what_was_reused(skipped: int, redone: int) -> None:
+    if skipped:
+        typer.echo(f"Skipped {counted(skipped, 'input')} that an earlier run had finished", err=True)
+    if redone:
+        typer.echo(f"Redid {counted(redone, 'input')}, as the settings or the files have changed", err=True)
+
+
 def report(warnings: Iterable[object] = (), errors: Iterable[object] = ()) -> None:
     """Print both, then exit with status 1 if there were errors."""
     for warning in warnings:

@@ -29,6 +29,14 @@ Zap = Annotated[
     list[str] | None, typer.Option(metavar="LOW:HIGH", help="Leave out this range in MHz. May repeat.")
 ]
 Threads = Annotated[int | None, typer.Option(min=1, help="By default one a core, up to eight.")]
+Workers = Annotated[
+    int | None,
+    typer.Option(min=1, help="Local processes. By default one, or one a core for many small inputs."),
+]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+]
+Catalogue = Annotated[Path | None, typer.Option(help="Name known sources from psrcat.db or a CSV table.")]
 Model = Annotated[Path | None, typer.Option(help="A network written by `pulsesift train`.")]
 Device = Annotated[str, typer.Option(help="cpu, or cuda for an NVIDIA GPU.")]
 Detector = Annotated[str, typer.Option(help="sweep, or maskrcnn for the FRTSearch paper's own network.")]

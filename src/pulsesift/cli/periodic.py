@@ -7,7 +7,7 @@ import typer
 
 import pulsesift
 from pulsesift.cli import options
-from pulsesift.cli.console import counted, progress_display, report
+from pulsesift.cli.console import counted, progress_display, report, say_what_was_reused
 from pulsesift.cli.screening import show_ranking
 from pulsesift.pulsars.search.settings import PeriodicSettings
 
@@ -40,6 +40,9 @@ def periodic(
     memory: Memory = PeriodicSettings.memory_gb,
     plots: Annotated[bool, typer.Option(help="Draw a plot of each accepted candidate.")] = True,
     threads: options.Threads = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    catalogue: options.Catalogue = None,
     model: options.Model = None,
 ) -> None:
     """Search for pulsars, fold and screen them, and write OUT/pulsars.csv, OUT/folds and OUT/plots."""
@@ -58,6 +61,9 @@ def periodic(
             memory=memory,
             plots=plots,
             threads=threads,
+            workers=workers,
+            scheduler=scheduler,
+            catalogue=catalogue,
             model=model,
             keep_going=True,
             progress=progress,
@@ -80,6 +86,9 @@ def fold(
     memory: Memory = PeriodicSettings.memory_gb,
     plots: Annotated[bool, typer.Option(help="Draw a plot of each fold.")] = True,
     threads: options.Threads = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    catalogue: options.Catalogue = None,
     model: options.Model = None,
 ) -> None:
     """Fold at a period and DM, or at those of a list, then optimise and screen. Writes as `periodic` does."""
@@ -95,6 +104,9 @@ def fold(
             memory=memory,
             plots=plots,
             threads=threads,
+            workers=workers,
+            scheduler=scheduler,
+            catalogue=catalogue,
             model=model,
             keep_going=True,
             progress=progress,
@@ -103,6 +115,7 @@ def fold(
 
 
 def _summarise(result: "pulsesift.PeriodicResult", out: Path, shown: int, plots: bool) -> None:
+    say_what_was_reused(result.skipped, result.redone)
     if result.seconds:
         typer.echo(
             f"{len(result.pulsars)} of {counted(len(result.candidates), 'candidate')} accepted, in "

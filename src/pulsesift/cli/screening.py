@@ -9,7 +9,7 @@ import typer
 
 import pulsesift
 from pulsesift.cli import options
-from pulsesift.cli.console import counted, printable, progress_display, report
+from pulsesift.cli.console import counted, printable, progress_display, report, say_what_was_reused
 from pulsesift.errors import InputError
 from pulsesift.training.extra import require_packages
 
@@ -32,6 +32,9 @@ def screen(
     out: options.Out = Path("pulsesift-results"),
     plots: Annotated[bool, typer.Option(help="Draw a plot of each accepted candidate.")] = True,
     threads: options.Threads = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    catalogue: options.Catalogue = None,
     model: options.Model = None,
     decision: Decision = None,
 ) -> None:
@@ -42,11 +45,15 @@ def screen(
             out,
             plots=plots,
             threads=threads,
+            workers=workers,
+            scheduler=scheduler,
+            catalogue=catalogue,
             model=model,
             decision=decision,
             keep_going=True,
             progress=progress,
         )
+    say_what_was_reused(result.skipped, result.redone)
     if ranking := result.candidates:
         typer.echo(f"{ranking.accepted} of {counted(len(ranking), 'candidate')} accepted")
         show_ranking(ranking, ranking.accepted, out, plots)
@@ -77,8 +84,8 @@ def evaluate_screen(
 
     from pulsesift.pulsars.model import Model
     from pulsesift.results.screen_evaluation import prepare_evaluation_folder, write_evaluation
+    from pulsesift.survey.judging import judge_all
     from pulsesift.survey.labelled import find_labelled
-    from pulsesift.survey.screen import judge_all
 
     network = Model.load(model, decision)
     prepare_evaluation_folder(out)

@@ -9,7 +9,7 @@ import typer
 import pulsesift
 from pulsesift.bursts.settings import Settings
 from pulsesift.cli import options
-from pulsesift.cli.console import counted, printable, progress_display, report
+from pulsesift.cli.console import counted, printable, progress_display, report, say_what_was_reused
 
 _ROWS_SHOWN = 10
 
@@ -26,9 +26,15 @@ def search(
         int, typer.Option(min=0, help="Plot only this many of the brightest bursts.")
     ] = Settings.max_plots,
     threads: options.Threads = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    catalogue: options.Catalogue = None,
     model: options.Model = None,
     device: options.Device = Settings.device,
     detector: options.Detector = Settings.detector,
+    join_beams: Annotated[
+        bool, typer.Option(help="Compare simultaneous beams: one row an event, and none for interference.")
+    ] = True,
 ) -> None:
     """Search for single pulses, and write OUT/bursts.csv and OUT/plots."""
     with progress_display() as progress:
@@ -42,12 +48,17 @@ def search(
             plots=plots,
             max_plots=max_plots,
             threads=threads,
+            workers=workers,
+            scheduler=scheduler,
+            catalogue=catalogue,
             model=model,
             device=device,
             detector=detector,
+            join_beams=join_beams,
             keep_going=True,
             progress=progress,
         )
+    say_what_was_reused(result.skipped, result.redone)
     if result.streams:
         _summarise(result)
         typer.echo(f"Table: {printable(str(out / 'bursts.csv'))}")

@@ -88,7 +88,7 @@ class RawFile(ABC):
         self.observation = replace(
             observation,
             beam=int(named_beams[-1]) if named_beams else observation.beam,
-            freqs_mhz=_shared_frequencies(observation.freqs_mhz.tobytes()),
+            freqs_mhz=shared_frequencies(observation.freqs_mhz.tobytes()),
         )
 
     @staticmethod
@@ -269,7 +269,7 @@ def _read_into(file: OpenFile, position: int, out: NDArray) -> None:
 
 
 @lru_cache(maxsize=16)
-def _shared_frequencies(stored: bytes) -> NDArray[np.float64]:
+def shared_frequencies(stored: bytes) -> NDArray[np.float64]:
     """One array for all files of a set-up; a copy each would take 330 MB for 10,000 FAST files."""
     return np.frombuffer(stored).copy()
 

@@ -1,5 +1,6 @@
 """Files that follow each other in time, read as one."""
 
+import copy
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -26,6 +27,14 @@ class Stream:
     @property
     def warnings(self) -> tuple[str, ...]:
         return tuple(f"{file.path}: {note}" for file in self.files for note in file.warnings)
+
+    def anywhere(self) -> "Stream":
+        """With absolute paths, for a process in another working folder."""
+        stream = copy.copy(self)
+        stream.files = tuple(map(copy.copy, self.files))
+        for file in stream.files:
+            file.path = file.path.absolute()
+        return stream
 
     def locate(self, seconds: float) -> tuple[RawFile, float]:
         """The file in which a moment falls (else the nearest), and the seconds from that file's start."""

@@ -1,14 +1,12 @@
-"""`OUT/folds`, which keeps an earlier run's folds until those of this run are all there."""
+"""`OUT/folds`, into which each worker saves its own folds."""
 
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 
 from pulsesift.formats.folded.pfd_writer import Cube, write_pfd
-from pulsesift.results.folder import claim_folder, free_name, portable_stem, remove_ours, writing_into
-from pulsesift.results.stamp import stamp_for
+from pulsesift.results.folder import free_name, portable_stem, writing_into
+from pulsesift.results.stamp import is_stamped, stamp_for
 
 FOLDS = "folds"
 
@@ -16,24 +14,20 @@ FOLDS = "folds"
 @dataclass(frozen=True)
 class FoldFolder:
     out: Path
-    waiting: Path
+    tag: str
+    """Tells one observation's folds, under one set of settings, from all others."""
 
     def save(self, number: int, file: Path, period_s: float, cube: Cube) -> str:
-        """Returns the name that it will have, relative to the output folder."""
-        stem = f"{FOLDS}/{number:04d}_{portable_stem(file)}_{1e3 * period_s:.3f}ms"
+        """Returns its name, relative to the output folder."""
+        stem = f"{FOLDS}/{portable_stem(file)}_{self.tag}_{number:03d}_{1e3 * period_s:.3f}ms"
         name = free_name(self.out, stem, ".pfd")
-        write_pfd(self.waiting / Path(name).name, cube, stamp_for(Path(name)))
+        write_pfd(self.out / name, cube, stamp_for(Path(name)))
         return name
 
-    def publish(self, names: Iterable[str]) -> None:
-        with writing_into(self.out):
-            remove_ours(self.out / FOLDS, of_pulsars=False)
-            for name in names:
-                (self.waiting / Path(name).name).replace(self.out / name)
 
-
-@contextmanager
-def fold_folder(out: Path) -> Iterator[FoldFolder]:
-    claim_folder(out, {}, [FOLDS])
-    with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=out / FOLDS) as waiting:
-        yield FoldFolder(out, Path(waiting))
+def remove_other_folds(out: Path, kept: Container[str]) -> None:
+    """Those of earlier runs, and what a killed one left unfinished."""
+    with writing_into(out):
+        for path in (out / FOLDS).iterdir():
+            if f"{FOLDS}/{path.name}" not in kept and (is_stamped(path) or path.match(".*.partial")):
+                path.unlink()

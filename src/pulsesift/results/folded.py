@@ -47,6 +47,10 @@ class PeriodicResult:
     warnings: tuple[str, ...]
     errors: tuple[str, ...]
     """A line for each file that could not be used."""
+    skipped: int = 0
+    """How many inputs an earlier run into the same folder had finished."""
+    redone: int = 0
+    """How many it had finished under other settings, or before the files changed."""
 
     @property
     def pulsars(self) -> tuple[Folded, ...]:

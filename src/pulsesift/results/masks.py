@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from pulsesift.observation import Observation
 from pulsesift.results.records import StreamReport
-from pulsesift.results.stamp import stamp_for
+from pulsesift.results.stamp import stamp_for, whole_or_not_at_all
 from pulsesift.signal.bandpass import RUN
 from pulsesift.signal.mask_log import TileMask
 from pulsesift.signal.ring import subband_size
@@ -47,9 +47,10 @@ class StageMask:
 
 def stage_masks(stream: StreamReport) -> list[StageMask]:
     """Finest time resolution first."""
+    tiles = list(stream.masks)
     return [
-        StageMask.of([tile for tile in stream.masks if tile.factor == factor], stream.observation)
-        for factor in sorted({tile.factor for tile in stream.masks})
+        StageMask.of([tile for tile in tiles if tile.factor == factor], stream.observation)
+        for factor in sorted({tile.factor for tile in tiles})
     ]
 
 
@@ -77,4 +78,5 @@ def save_masks(path: Path, stream: StreamReport) -> None:
     }
     for index, stage in enumerate(stages):
         arrays |= {f"stage{index}_{name}": value for name, value in vars(stage).items()}
-    np.savez(path, **arrays)
+    with whole_or_not_at_all(path) as unfinished, unfinished.open("wb") as file:
+        np.savez(file, **arrays)

@@ -11,12 +11,12 @@ from pulsesift.results import summary
 from pulsesift.results.folder import PLOTS, claim_folder, free_name, portable_stem, remove_ours, writing_into
 from pulsesift.results.masks import save_masks
 from pulsesift.results.records import Pulse, SearchResult, StreamReport
-from pulsesift.results.tables import write_pulses, write_sources
+from pulsesift.results.tables import as_text, write_pulses, write_sources
 
 BURSTS, REJECTED, SOURCES, SUMMARY = "bursts.csv", "rejected.csv", "sources.csv", "search.json"
 MASKS = "masks"
 _OUR_OPENINGS = {
-    BURSTS: rb"file,toa_s,mjd,[\w,]*,plot(,source)?\r?\n",
+    BURSTS: rb"file,toa_s,mjd,[\w,]*,plot(,source,beams,known)?\r?\n",
     REJECTED: rb"file,toa_s,mjd,[\w,]*,rejection\r?\n",
     SOURCES: rb"file,source,pulses,[\w,]*,in_phase\r?\n",
     SUMMARY: re.escape(summary.OPENING),
@@ -44,7 +44,14 @@ def write_results(
             for rank, pulse in enumerate(result.bursts, 1)
         ]
         mask_names = _mask_names(out, result.streams, ".npz")
-        write_pulses(out / BURSTS, result.bursts, plot=plot_names, source=(p.source for p in result.bursts))
+        write_pulses(
+            out / BURSTS,
+            result.bursts,
+            plot=plot_names,
+            source=(pulse.source for pulse in result.bursts),
+            beams=(as_text(pulse.beams) for pulse in result.bursts),
+            known=(as_text(pulse.known) for pulse in result.bursts),
+        )
         write_pulses(out / REJECTED, result.rejected, rejection=(p.rejection for p in result.rejected))
         write_sources(out / SOURCES, result.sources)
         summary.write_summary(out / SUMMARY, result, settings, mask_names)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from pulsesift.results.stamp import stamp_for
+from pulsesift.results.stamp import stamp_for, whole_or_not_at_all
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _RGBA = 6
@@ -27,7 +27,8 @@ def write_png(path: Path, pixels: NDArray[np.uint8]) -> None:
         _chunk(b"IDAT", zlib.compress(filtered.data, 1)),
         _chunk(b"IEND", b""),
     )
-    path.write_bytes(_SIGNATURE + b"".join(chunks))
+    with whole_or_not_at_all(path) as unfinished:
+        unfinished.write_bytes(_SIGNATURE + b"".join(chunks))
 
 
 def _chunk(kind: bytes, body: bytes) -> bytes:

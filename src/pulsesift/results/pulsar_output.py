@@ -56,12 +56,12 @@ def as_in_table(score: float) -> float:
 
 
 def _header(formats: dict[str, str]) -> list[str]:
-    return ["file", *formats, "plot"]
+    return ["file", *formats, "plot", "known"]
 
 
 def prepare_pulsar_folder(out: Path) -> None:
-    headers = "|".join(",".join(_header(formats)) for formats in (_FORMATS, _OWN_FOLD_FORMATS))
-    claim_folder(out, {PULSARS: rf"({headers})\r?\n".encode()}, [PLOTS])
+    headers = "|".join(",".join(_header(formats)[:-1]) for formats in (_FORMATS, _OWN_FOLD_FORMATS))
+    claim_folder(out, {PULSARS: rf"({headers})(,known)?\r?\n".encode()}, [PLOTS])
     if (out / PULSARS).exists() and _has_corrections(out / PULSARS):
         raise InputError(f"{out / PULSARS}: has been edited; move it or choose another folder")
 
@@ -112,7 +112,8 @@ def _rows(out: Path, ranking: Iterable[Screened], plots: int, formats: dict[str,
     for rank, candidate in enumerate(ranking, 1):
         values = ((getattr(candidate, name), form) for name, form in formats.items())
         cells = (as_number(value, form) if form else as_text(value) for value, form in values)
-        yield [as_text(candidate.name), *cells, _plot_name(out, rank, candidate) if rank <= plots else ""]
+        plot = _plot_name(out, rank, candidate) if rank <= plots else ""
+        yield [as_text(candidate.name), *cells, plot, as_text(candidate.known)]
 
 
 def _plot_name(out: Path, rank: int, candidate: Screened) -> str:

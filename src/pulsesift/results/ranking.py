@@ -107,6 +107,10 @@ class ScreenResult:
     candidates: Ranking
     errors: tuple[str, ...]
     """A line for each candidate that could not be screened."""
+    skipped: int = 0
+    """How many inputs an earlier run into the same folder had finished."""
+    redone: int = 0
+    """How many it had finished under other settings, or before the files changed."""
 
     @property
     def pulsars(self) -> tuple[Screened, ...]:

@@ -129,3 +129,7 @@ class SearchResult:
     """A line for each file that could not be searched."""
     sources: tuple[PulseSource, ...] = ()
     """Lowest `chance` first, then those with most bursts."""
+    skipped: int = 0
+    """How many inputs an earlier run into the same folder had finished."""
+    redone: int = 0
+    """How many it had finished under other settings, or before the files changed."""

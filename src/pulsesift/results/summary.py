@@ -37,5 +37,7 @@ def write_summary(path: Path, result: SearchResult, settings: Settings, mask_nam
         "errors": result.errors,
     }
     # Settings given from Python may be NumPy's scalars.
-    text = json.dumps(summary, indent=2, default=lambda number: number.item())
+    text = json.dumps(
+        summary, indent=2, default=lambda value: value.item() if hasattr(value, "item") else repr(value)
+    )
     write_whole(path, f"{text}\n")

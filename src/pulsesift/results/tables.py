@@ -8,6 +8,8 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
+from pulsesift.results.stamp import whole_or_not_at_all
+
 if TYPE_CHECKING:
     from pulsesift.results.records import Pulse, PulseSource
 
@@ -52,21 +54,22 @@ def _cells(record: "Pulse | PulseSource", formats: Mapping[str, str]) -> list[st
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    with _whole_or_not_at_all(path) as file:
+    with _text_file(path) as file:
         csv.writer(file, lineterminator="\n").writerows(chain([header], rows))
 
 
 def write_whole(path: Path, text: str) -> None:
-    with _whole_or_not_at_all(path) as file:
+    with _text_file(path) as file:
         file.write(text)
 
 
 @contextmanager
-def _whole_or_not_at_all(path: Path) -> Iterator[TextIO]:
-    unfinished = path.with_name(f".{path.name}.part")
-    with unfinished.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
+def _text_file(path: Path) -> Iterator[TextIO]:
+    with (
+        whole_or_not_at_all(path) as unfinished,
+        unfinished.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file,
+    ):
         yield file
-    unfinished.replace(path)
 
 
 def as_number(value: float, form: str) -> str:

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 
 from pulsesift.formats.folded.pfd_writer import Cube
 from pulsesift.pulsars.inputs import prepare
-from pulsesift.pulsars.model import Model
 from pulsesift.pulsars.search.chain import room_bytes
 from pulsesift.pulsars.search.folding import Bands, Folding, Target
 from pulsesift.pulsars.search.motion import LIGHT_M_S, spin_at
 from pulsesift.pulsars.search.optimise import Optimum, optimise
-from pulsesift.results.fold_folder import FoldFolder
 from pulsesift.results.folded import Folded
 from pulsesift.results.pulsar_output import as_in_table
+from pulsesift.results.store.database import number
 from pulsesift.survey.recordings import Recording, Work
 from pulsesift.threads import thread_mapper
 
@@ -31,16 +30,13 @@ def folded_rows(
     recording: Recording,
     requests: Sequence[Request],
     work: Work,
-    model: Model,
-    folder: FoldFolder | None,
-    first: int,
 ) -> list[Folded]:
-    """In the order given, and numbered from `first`."""
+    """In the order given."""
 
     def finish(job: tuple[int, list[Folding]]) -> Folded:
-        number, foldings = job
+        index, foldings = job
         optimum, folding = max(((optimise(each), each) for each in foldings), key=lambda pair: pair[0].snr)
-        return _row(recording, requests[number], first + number, folding, optimum, model, folder)
+        return _row(recording, requests[index], index, folding, optimum, work)
 
     rows: list[Folded] = []
     for jobs in _passes(requests, Bands(recording.motion.observation), room_bytes(work.settings) / 2):
@@ -56,11 +52,11 @@ def _passes(
 ) -> Iterator[list[tuple[int, list[Folding]]]]:
     """All in one, unless their cubes would not fit in `room` bytes."""
     jobs, used = [], 0
-    for number, request in enumerate(requests):
+    for index, request in enumerate(requests):
         foldings = [Folding(target, bands) for target in request.targets]
-        jobs.append((number, foldings))
+        jobs.append((index, foldings))
         used += sum(folding.nbytes for folding in foldings)
-        if used > room or number == len(requests) - 1:
+        if used > room or index == len(requests) - 1:
             yield jobs
             jobs, used = [], 0
 
@@ -71,17 +67,16 @@ def _row(
     index: int,
     folding: Folding,
     optimum: Optimum,
-    model: Model,
-    folder: FoldFolder | None,
+    work: Work,
 ) -> Folded:
-    motion, file = recording.motion, recording.files[0]
+    motion, file, folder = recording.motion, recording.files[0], work.folder
     spin, barycentric = (
         spin_at(optimum.phase, motion.middle_s),
         motion.barycentric_spin(optimum.phase, motion.middle_s),
     )
     period_s, own = 1 / spin[0], barycentric or spin
     prepared = prepare(optimum.as_fold(folding.bands.centres_mhz, period_s))
-    (verdict,) = model.judge([prepared.inputs])
+    (verdict,) = work.model.judge([prepared.inputs])
     return Folded(
         file,
         index,
@@ -103,6 +98,8 @@ def _row(
         listed=request.name,
         pfd=folder.save(index + 1, file, period_s, _cube(recording, folding, optimum)) if folder else "",
         fold=prepared.fold,
+        ra_deg=number(motion.observation.ra_deg),
+        dec_deg=number(motion.observation.dec_deg),
     )
 
 

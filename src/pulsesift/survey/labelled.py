@@ -8,8 +8,9 @@ from pathlib import Path
 from pulsesift.errors import InputError
 from pulsesift.formats.labels import Labelled, meaning_of, read_labels
 from pulsesift.progress import Progress
+from pulsesift.survey.judging import prepared
 from pulsesift.survey.paths import files_under, identity
-from pulsesift.survey.screen import CANDIDATES, prepared
+from pulsesift.survey.screen import CANDIDATES
 from pulsesift.threads import thread_mapper
 
 _TELLING_PARTS = [

@@ -2,9 +2,8 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,11 +12,13 @@ from pulsesift.errors import InputError
 from pulsesift.formats import Stream
 from pulsesift.formats.series import SERIES_SUFFIXES, SeriesFile, is_series, open_series
 from pulsesift.progress import Progress
+from pulsesift.pulsars.model import Model
 from pulsesift.pulsars.search.baseline import centred, summed, without_drift
 from pulsesift.pulsars.search.chain import Search, search_series, search_source
 from pulsesift.pulsars.search.folding import Folding, fold_source
 from pulsesift.pulsars.search.motion import Motion
 from pulsesift.pulsars.search.settings import PeriodicSettings
+from pulsesift.results.fold_folder import FoldFolder
 from pulsesift.signal.gaps import blind_stretches
 from pulsesift.survey.grouping import RAW_DATA, readings_of, streams_of
 from pulsesift.survey.paths import Wanted, find_files, identity
@@ -29,13 +30,15 @@ _RAW_OR_SERIES = Wanted((*RAW_DATA.suffixes, *SERIES_SUFFIXES), RAW_DATA.unless)
 
 @dataclass(frozen=True)
 class Work:
-    """What all the observations of one run share."""
+    """All that one observation's task needs."""
 
     settings: PeriodicSettings
     threads: int
-    spill_folder: Path | None
+    model: Model
+    folder: FoldFolder | None
     progress: Progress
     warn: Callable[[str], None]
+    """Takes a line that need not name the file."""
 
 
 class Raw:
@@ -46,11 +49,21 @@ class Raw:
         self.stream, self.warnings = stream, stream.warnings
         self.files, self.motion = [file.path for file in stream.files], Motion(stream.observation)
 
+    def anywhere(self) -> "Raw":
+        """With absolute paths, for a process in another working folder."""
+        return Raw(self.stream.anywhere())
+
     def search(self, work: Work) -> Search:
         observation, settings = self.stream.observation, work.settings
         zapped = observation.touched_by(settings.zap_mhz)
         search = search_source(
-            self.stream, zapped, self.motion, settings, work.threads, work.spill_folder, work.progress
+            self.stream,
+            zapped,
+            self.motion,
+            settings,
+            work.threads,
+            work.folder.out if work.folder else None,
+            work.progress,
         )
         assert search.plan and search.masks
         require_usable(search.masks, observation)
@@ -58,7 +71,7 @@ class Raw:
         if search.plan.dm_max < settings.dm_max:
             notes.append(f"DM above {search.plan.dm_max:.4g} was not searched: its sweep outlasts the data")
         for note in notes:
-            work.warn(f"{self.files[0]}: {note}")
+            work.warn(note)
         return search
 
     def fold(self, foldings: Sequence[Folding], work: Work) -> None:
@@ -73,13 +86,16 @@ class Raw:
             )
         require_usable(masks, observation)
         for note in remarks(observation, work.settings.zap_mhz):
-            work.warn(f"{self.files[0]}: {note}")
+            work.warn(note)
 
 
 class Series:
     def __init__(self, file: SeriesFile) -> None:
         self._file, self.dm, self.warnings = file, file.dm, file.warnings
         self.files, self.motion = [file.path], Motion(file.observation)
+
+    def anywhere(self) -> "Series":
+        return Series(replace(self._file, path=self._file.path.absolute()))
 
     @cached_property
     def _samples(self) -> NDArray[np.float32]:

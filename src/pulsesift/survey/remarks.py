@@ -24,6 +24,15 @@ def naming_errors(files: Sequence[Path]) -> Iterator[None]:
         raise InputError(f"{files[0]}: the search failed with {error!r}") from error
 
 
+def as_named(message: object, files: Sequence[Path]) -> str:
+    """A worker's message, starting with the file's name as the user gave it."""
+    for file in files:
+        for name in (file, file.absolute()):
+            if str(message).startswith(f"{name}:"):
+                return f"{file}{str(message).removeprefix(str(name))}"
+    return f"{files[0]}: {message}"
+
+
 def require_usable(masks: Iterable[TileMask], observation: Observation) -> None:
     def is_blind(mask: TileMask) -> bool:
         has_no_channel = np.unpackbits(mask.channels, count=observation.nchan).all()

@@ -1,30 +1,38 @@
-"""Screen many folded candidates, a few at a time, so that memory stays level and a bad file fails alone."""
+"""Screen many folded candidates: a few hundred are a task, and each is an input of its own in the store."""
 
 import os
 import sqlite3
-import threading
-from collections.abc import Iterable, Iterator, Sized
-from contextlib import AbstractContextManager, closing
-from dataclasses import dataclass
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sized
+from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
 from pulsesift.errors import InputError
 from pulsesift.fold import Fold
-from pulsesift.formats.folded import SUFFIXES, is_plot_of_another, read_fold
+from pulsesift.formats.catalogue import Catalogue
+from pulsesift.formats.folded import SUFFIXES, is_plot_of_another
 from pulsesift.home import home_path
 from pulsesift.progress import Progress
-from pulsesift.pulsars.inputs import Prepared, prepare
-from pulsesift.pulsars.model import Model, Verdict
-from pulsesift.results.pulsar_output import PULSARS, as_in_table, prepare_pulsar_folder, write_pulsars
-from pulsesift.results.ranking import Ranking, Screened, ScreenResult, name_of
+from pulsesift.pulsars.model import SHIPPED, Model
+from pulsesift.results.pulsar_output import PULSARS, prepare_pulsar_folder, write_pulsars
+from pulsesift.results.ranking import Ranking, Screened, ScreenResult
 from pulsesift.results.stamp import is_stamped
+from pulsesift.results.store import open_store
+from pulsesift.results.store.pulsars import add_candidate, candidate_at, fold_with_id
+from pulsesift.survey.judging import Source, judge_batches, prepared
+from pulsesift.survey.ledger import Entry, Ledger
+from pulsesift.survey.named import named_candidates
 from pulsesift.survey.paths import Wanted, files_under, identity
-from pulsesift.threads import thread_mapper
+from pulsesift.survey.remarks import as_named
+from pulsesift.survey.workers import Crew, Station, completed
+from pulsesift.threads import thread_count
 
-Source = Path | Fold
-_BATCH, _BATCHES_AHEAD = 8, 64
+_TASK_CANDIDATES, _CANDIDATES_A_WORKER = 256, 1000
+"""Fewer than the latter would not pay for a worker's start."""
+Task = list[tuple[Entry, Source]]
 
 
 def _is_not_a_candidate(folder: str, name: str, names: set[str]) -> bool:
@@ -37,112 +45,98 @@ def _is_not_a_candidate(folder: str, name: str, names: set[str]) -> bool:
 CANDIDATES = Wanted(SUFFIXES, unless=_is_not_a_candidate)
 
 
-@dataclass(frozen=True)
-class Judged:
-    source: Source
-    row: Screened
-    verdict: Verdict
-
-
 def screen_all(
     given: Iterable[object],
     out: Path | None,
     plots: bool,
-    model: Model,
-    threads: int | None,
+    model: Path | None,
+    decision: str | None,
+    catalogue: Catalogue | None,
+    crew: Crew,
     progress: Progress,
 ) -> ScreenResult:
     """`given` holds files, folders and folds."""
-    errors: list[InputError] = []
-    accepted_folds: dict[int, Fold] = {}
+    decision = Model.load(model, decision).decision
     if out:
         prepare_pulsar_folder(out)
-    total = sum(1 for _ in _sources(given, [])) if isinstance(given, Sized) else 0
-
-    def rows() -> Iterator[Screened]:
-        for judged in judge_all(_distinct(_sources(given, errors)), model, threads, errors):
-            if out and plots and judged.row.is_pulsar and isinstance(judged.source, Fold):
-                accepted_folds[judged.row.index] = judged.source
-            yield judged.row
-            progress("Screening", judged.row.index + 1, max(total, judged.row.index + 1))
-
-    def fold_of(row: Screened) -> Fold | None:
-        try:
-            return prepared(row.file or accepted_folds[row.index], row.index).fold
-        except InputError as error:
-            errors.append(error)
-            return None
-
-    try:
-        ranking = Ranking(rows())
-    except sqlite3.OperationalError as error:
-        raise InputError(f"the temporary folder cannot hold the ranking: {error}") from error
-    if not ranking and not errors:
-        raise InputError("no candidates to screen")
-    # A mistyped path must not cost the results of an earlier run.
-    if out and (ranking or not (out / PULSARS).exists()):
-        write_pulsars(out, ranking, plots * ranking.accepted, fold_of, progress)
-    return ScreenResult(ranking, tuple(map(str, errors)))
-
-
-def judge_all(
-    sources: Iterable[Source], model: Model, threads: int | None, errors: list[InputError]
-) -> Iterator[Judged]:
-    """In the order given. Candidates that cannot be used add to `errors`."""
-    numbered = enumerate(sources)
-    batches = iter(lambda: list(islice(numbered, _BATCH)), [])
-    # Reading and preparing are many short NumPy calls, and threads that fight over the interpreter for them
-    # are slower than one. So one thread prepares at a time, while the others run the network.
-    turn = threading.Lock()
-    with thread_mapper(threads) as mapper:
-        running: Iterable[list[Judged | InputError]] = ()
-        while True:
-            # The next batches are queued before the last are collected, so that no thread waits.
-            queued = list(islice(batches, _BATCHES_AHEAD))
-            finishing, running = running, mapper(partial(_judge_batch, model, turn), queued)
-            for outcome in chain.from_iterable(finishing):
-                if isinstance(outcome, InputError):
-                    errors.append(outcome)
-                else:
-                    yield outcome
-            if not queued:
-                return
-
-
-def prepared(source: Source, index: int = 0) -> Prepared:
-    """Whatever goes wrong becomes an `InputError` that names the candidate."""
-    fold = source if isinstance(source, Fold) else read_fold(source)
-    try:
-        return prepare(fold)
-    except Exception as error:
-        cause = error if isinstance(error, InputError) else f"screening failed with {error!r}"
-        raise InputError(
-            f"{name_of(source if isinstance(source, Path) else None, index)}: {cause}"
-        ) from error
-
-
-def _judge_batch(
-    model: Model, turn: AbstractContextManager[bool], batch: list[tuple[int, Source]]
-) -> list[Judged | InputError]:
-    outcomes: list[Judged | InputError] = []
-    inputs, known = [], []
-    for index, source in batch:
-        try:
-            with turn:
-                candidate = prepared(source, index)
-        except InputError as error:
-            # A fresh error holds no traceback, and with it none of the file's arrays.
-            outcomes.append(InputError(str(error)))
-            continue
-        inputs.append(candidate.inputs)
-        known.append((source, (index, candidate.fold.period_s, candidate.fold.dm, candidate.snr)))
-    for (source, facts), verdict in zip(known, model.judge(inputs), strict=True):
-        score = as_in_table(verdict.score)
-        row = Screened(
-            source if isinstance(source, Path) else None, *facts, score, *verdict.heads[:-1].tolist()
+    with open_store(out) as store:
+        ledger = Ledger(store, "pulsars", "screen", {"decision": decision}, model or SHIPPED)
+        _bring_up_to_date(
+            given, partial(_judge, model and model.absolute(), decision), ledger, crew, progress
         )
-        outcomes.append(Judged(source, row, verdict))
-    return outcomes
+        errors = list(ledger.close())
+        ranking = Ranking(row for _, row in named_candidates(ledger, catalogue))
+        if not ranking and not errors:
+            raise InputError("no candidates to screen")
+
+        def fold_of(row: Screened) -> Fold | None:
+            try:
+                return prepared(row.file or fold_with_id(store, candidate_at(store, row.index))).fold
+            except InputError as error:
+                errors.append(str(error))
+                return None
+
+        # A mistyped path must not cost the results of an earlier run.
+        if out and (ranking or not (out / PULSARS).exists()):
+            write_pulsars(out, ranking, plots * ranking.accepted, fold_of, progress)
+    return ScreenResult(ranking, tuple(errors), ledger.skipped, ledger.redone)
+
+
+def _bring_up_to_date(
+    given: Iterable[object], work: Callable, ledger: Ledger, crew: Crew, progress: Progress
+) -> None:
+    failures: list[InputError] = []
+    total = sum(1 for _ in _sources(given, [])) if isinstance(given, Sized) else 0
+    due = _due(_distinct(_sources(given, failures)), ledger)
+    # Only as many are looked at as it takes to see whether workers would pay.
+    first = list(islice(due, _CANDIDATES_A_WORKER * thread_count(crew.threads) * bool(total)))
+    crew = crew.for_light_tasks(sum(isinstance(source, Path) for _, source in first) // _CANDIDATES_A_WORKER)
+    due = chain(first, due)
+    tasks: Iterable[Task] = iter(lambda: list(islice(due, _TASK_CANDIDATES)), [])
+    done = 0
+    while tasks:
+        alone: list[Task] = []
+        for task, outcomes in completed(work, tasks, crew):
+            if isinstance(outcomes, InputError) and len(task) > 1:
+                if crew.is_local:
+                    raise outcomes
+                # One of them may have killed its worker.
+                alone += ([candidate] for candidate in task)
+                continue
+            each = [outcomes] if isinstance(outcomes, InputError) else outcomes
+            for (entry, source), outcome in zip(task, each, strict=True):
+                _add(ledger, entry, source, outcome)
+            ledger.save()
+            done += len(task)
+            progress("Screening", done + ledger.skipped, max(total, done + ledger.skipped))
+        tasks = alone
+    for failure in failures:
+        ledger.fail(failure)
+
+
+def _due(sources: Iterable[Source], ledger: Ledger) -> Iterator[tuple[Entry, Source]]:
+    """Arrays cannot be known again, so they are always due."""
+    for place, source in enumerate(sources):
+        if isinstance(source, Fold):
+            yield ledger.entry(place, (), uuid.uuid4()), source
+        elif not ledger.claim(entry := ledger.entry(place, [source])):
+            yield entry, source.absolute()
+
+
+def _judge(model: Path | None, decision: str, task: Task, station: Station) -> list[Screened | InputError]:
+    numbered = [(entry.place, source) for entry, source in task]
+    outcomes = judge_batches(numbered, Model.load(model, decision), station.mapper)
+    return [outcome if isinstance(outcome, InputError) else outcome.row for outcome in outcomes]
+
+
+def _add(ledger: Ledger, entry: Entry, source: Source, outcome: Screened | InputError) -> None:
+    if isinstance(outcome, InputError):
+        ledger.fail(as_named(outcome, entry.files) if entry.files else outcome, entry)
+    elif isinstance(source, Fold):
+        is_plotted = ledger.store.folder and outcome.is_pulsar
+        add_candidate(ledger.store, ledger.add(entry), outcome, source if is_plotted else None)
+    else:
+        add_candidate(ledger.store, ledger.add(entry), replace(outcome, file=entry.files[0]))
 
 
 def _sources(given: Iterable[object], errors: list[InputError]) -> Iterator[Source]:

@@ -1,85 +1,118 @@
-"""Search many files: one stream at a time, so that a bad file spoils nothing else."""
+"""Search many files: a stream is a task, so that a bad file spoils nothing else and a run can be resumed."""
 
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate
 
-import numpy as np
-
-from pulsesift.bursts.chain import Findings, find_bursts, require_model
+from pulsesift.bursts.candidate import Candidate
+from pulsesift.bursts.chain import Findings, find_bursts
 from pulsesift.bursts.coverage import unsearched
 from pulsesift.bursts.settings import Settings
-from pulsesift.bursts.sources import find_groups
 from pulsesift.errors import InputError
 from pulsesift.formats import Stream
-from pulsesift.observation import Observation
 from pulsesift.progress import Progress
-from pulsesift.results.records import Pulse, PulseSource, SearchResult, StreamReport
+from pulsesift.results.records import Pulse
+from pulsesift.results.store import Store
+from pulsesift.results.store.bursts import Searched, add_stream
+from pulsesift.signal.mask_log import TileMask
 from pulsesift.signal.scratch import Workspace
 from pulsesift.survey.grouping import find_streams, readings_of
-from pulsesift.survey.remarks import naming_errors, remarks, require_usable
-from pulsesift.threads import Mapper, thread_mapper
+from pulsesift.survey.ledger import Entry, Ledger
+from pulsesift.survey.remarks import as_named, naming_errors, remarks, require_usable
+from pulsesift.survey.workers import Crew, Station, completed
+from pulsesift.threads import Mapper
+
+_LIGHT_SAMPLES = 2**26
+"""Of all channels. A worker needs little memory for such a stream, and threads have little to share."""
+_LIGHT_STREAMS_A_WORKER = 32
+"""Fewer would not pay for a worker's start."""
+
+
+@dataclass(frozen=True)
+class Found:
+    """What a task gives back."""
+
+    candidates: tuple[Candidate, ...]
+    """Accepted and rejected."""
+    masks: Iterable[TileMask]
+    unsearched: tuple[str, ...]
+
+    @classmethod
+    def of(cls, findings: Findings, settings: Settings) -> "Found":
+        notes = unsearched(findings.plan, findings.masks, settings.detector)
+        return cls((*findings.bursts, *findings.rejected), list(findings.masks), tuple(notes))
+
+
+def burst_ledger(store: Store, settings: Settings) -> Ledger:
+    chosen = {name: value for name, value in vars(settings).items() if name != "model"}
+    return Ledger(store, "bursts", "search", chosen, settings.model)
 
 
 def search_paths(
-    paths: Iterable[str | os.PathLike[str]], settings: Settings, threads: int | None, progress: Progress
-) -> SearchResult:
+    paths: Iterable[str | os.PathLike[str]],
+    settings: Settings,
+    ledger: Ledger,
+    crew: Crew,
+    progress: Progress,
+) -> None:
+    """Bring the store up to date with these files."""
     streams, failures = find_streams(paths)
-    errors = [str(failure) for failure in failures]
-    warnings = [warning for stream in streams for warning in stream.warnings]
-    bursts: list[Pulse] = []
-    rejected: list[Pulse] = []
-    reports = []
+    for failure in failures:
+        ledger.fail(failure)
     readings = [reading for stream in streams for reading in readings_of(stream)]
-    starts = [0, *accumulate(reading.observation.nsamples for reading in readings)]
+    entries = (stream_entry(ledger, place, stream) for place, stream in enumerate(readings))
+    due = [entry for entry in entries if not ledger.claim(entry)]
+    headers = [readings[entry.place].observation for entry in due]
+    if (
+        all(header.nsamples * header.nchan <= _LIGHT_SAMPLES for header in headers)
+        and settings.device == "cpu"
+    ):
+        crew = crew.for_light_tasks(len(due) // _LIGHT_STREAMS_A_WORKER)
+    done, total = 0, sum(header.nsamples for header in headers)
 
-    def show(start: int, read: int) -> None:
-        progress("Searching", start + read, starts[-1])
+    def show(task: str, read: int, length: int) -> None:
+        if read < length:
+            progress(task, done + read, total)
 
-    with thread_mapper(threads) as mapper:
-        require_model(settings)
-        memory = Workspace()
-        for stream, start in zip(readings, starts, strict=False):
-            files = tuple(file.path for file in stream.files)
-            try:
-                findings = search_stream(stream, settings, mapper, partial(show, start), memory)
-            except InputError as error:
-                errors.append(str(error))
-                continue
-            bursts = _rank(
-                [*bursts, *(Pulse.of(found, stream) for found in findings.bursts)], settings.max_plots
-            )
-            rejected += (Pulse.of(candidate, stream) for candidate in findings.rejected)
-            notes = tuple(unsearched(findings.plan, findings.masks, settings.detector))
-            warnings += (
-                f"{files[0]}: {note}" for note in (*remarks(stream.observation, settings.zap_mhz), *notes)
-            )
-            reports.append(StreamReport(files, stream.observation, findings.masks, notes))
-    warned, failed = (tuple(dict.fromkeys(lines)) for lines in (warnings, errors))
-    bursts, sources = _with_sources(bursts)
-    return SearchResult(tuple(bursts), tuple(rejected), tuple(reports), warned, failed, tuple(sources))
+    tasks = (
+        (entry, readings[entry.place] if crew.is_local else readings[entry.place].anywhere()) for entry in due
+    )
+    work = partial(_search, replace(settings, model=settings.model.absolute()))
+    for (entry, _), found in completed(work, tasks, crew, show):
+        stream = readings[entry.place]
+        if isinstance(found, InputError):
+            ledger.fail(as_named(found, entry.files), entry)
+        else:
+            add_found(ledger, entry, stream, found, settings)
+        ledger.save()
+        done += stream.observation.nsamples
+        progress("Searching", done, total)
 
 
-def _with_sources(bursts: list[Pulse]) -> tuple[list[Pulse], list[PulseSource]]:
-    """The same bursts, each with the number of its source, and the sources, best first."""
-    streams: dict[Observation, list[int]] = {}
-    for rank, pulse in enumerate(bursts):
-        streams.setdefault(pulse.observation, []).append(rank)
-    found = []
-    for observation, ranks in streams.items():
-        pulses = [bursts[rank] for rank in ranks]
-        dm_errs, toa_errs_s = np.array([(pulse.dm_err, pulse.toa_err_ms / 1e3) for pulse in pulses]).T
-        groups = find_groups([pulse.candidate.sweep for pulse in pulses], dm_errs, toa_errs_s, observation)
-        found += [(group, [ranks[member] for member in group.members]) for group in groups]
-    found.sort(key=lambda each: (each[0].rhythm.chance, -len(each[1]), each[1][0]))
-    numbered, sources = list(bursts), []
-    for number, (group, ranks) in enumerate(found, 1):
-        for rank in ranks:
-            numbered[rank] = replace(bursts[rank], source=number)
-        sources.append(PulseSource.of(number, group, [numbered[rank] for rank in ranks]))
-    return numbered, sources
+def stream_entry(ledger: Ledger, place: int, stream: Stream) -> Entry:
+    return ledger.entry(place, [file.path for file in stream.files], stream.observation.is_rising)
+
+
+def add_found(ledger: Ledger, entry: Entry, stream: Stream, found: Found, settings: Settings) -> None:
+    observation = stream.observation
+    notes = (*remarks(observation, settings.zap_mhz), *found.unsearched)
+    warnings = [*stream.warnings, *(f"{entry.files[0]}: {note}" for note in notes)]
+    add_stream(
+        ledger.store,
+        ledger.add(entry, warnings, observation.duration_s),
+        Searched(tuple(map(str, entry.files)), observation, found.unsearched, found.masks),
+        (Pulse.of(candidate, stream) for candidate in found.candidates),
+    )
+
+
+def _search(settings: Settings, task: tuple[Entry, Stream], station: Station) -> Found:
+    stream = task[1]
+
+    def show(read: int) -> None:
+        station.progress("Searching", read, stream.observation.nsamples)
+
+    return Found.of(search_stream(stream, settings, station.mapper, show, station.memory), settings)
 
 
 def search_stream(
@@ -94,12 +127,3 @@ def search_stream(
         findings = find_bursts(stream, settings, mapper, progress, memory=memory)
         require_usable(findings.masks, stream.observation)
     return findings
-
-
-def _rank(bursts: list[Pulse], max_plots: int) -> list[Pulse]:
-    """Brightest first, with pictures only for those that will be plotted."""
-    ranked = sorted(bursts, key=lambda pulse: -pulse.snr)
-    for rank in range(max_plots, len(ranked)):
-        if ranked[rank].candidate.views is not None:
-            ranked[rank] = replace(ranked[rank], candidate=replace(ranked[rank].candidate, views=None))
-    return ranked

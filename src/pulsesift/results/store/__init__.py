@@ -1,4 +1,4 @@
-"""`results.sqlite`: all that a folder's runs were asked, did and found. The tables and plots derive from it."""
+"""`results.sqlite`: what a folder's runs were asked, did and found. The tables and plots derive from it."""
 
 from pulsesift.results.store.database import STORE, Store, StoreBusy, open_store
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 from pulsesift.bursts.candidate import Views
+from pulsesift.formats.raw_file import shared_frequencies
 from pulsesift.observation import Observation
 from pulsesift.results.records import Pulse
 from pulsesift.results.store.database import Store, number, stored
@@ -23,14 +24,19 @@ _ROWS = "SELECT b.*, packed FROM {} AS b JOIN burst_details USING (id)"
 class Searched:
     """One stream's details."""
 
+    files: tuple[str, ...]
+    """As they were named."""
     observation: Observation
     unsearched: tuple[str, ...]
     masks: Iterable[TileMask]
 
 
 def add_stream(store: Store, input_id: int, searched: Searched, pulses: Iterable[Pulse]) -> None:
-    details = searched.observation, searched.unsearched, list(searched.masks)
-    store.insert("input_details", {"id": input_id, "packed": pack(details)})
+    details, masks = (
+        pack((searched.files, searched.observation, searched.unsearched)),
+        pack(list(searched.masks)),
+    )
+    store.insert("input_details", {"id": input_id, "packed": details, "masks": masks})
     for pulse in pulses:
         values = {name: float(getattr(pulse, name)) for name in _NUMBERS}
         named = {name: getattr(pulse, name) for name in ("file", *_VERDICTS)}
@@ -40,10 +46,23 @@ def add_stream(store: Store, input_id: int, searched: Searched, pulses: Iterable
             store.insert("burst_views", {"id": row, "packed": pack(pulse.candidate.views)})
 
 
+@dataclass(frozen=True)
+class _PackedMasks:
+    """A survey's masks fit in memory only while they are deflated."""
+
+    packed: bytes
+
+    def __iter__(self) -> Iterator[TileMask]:
+        return iter(unpack(self.packed))
+
+
 def searched_of(store: Store, input_id: int) -> Searched:
-    return Searched(
-        *unpack(store.db.execute("SELECT packed FROM input_details WHERE id = ?", [input_id]).fetchone()[0])
-    )
+    packed, masks = store.db.execute(
+        "SELECT packed, masks FROM input_details WHERE id = ?", [input_id]
+    ).fetchone()
+    files, observation, unsearched = unpack(packed)
+    observation = replace(observation, freqs_mhz=shared_frequencies(observation.freqs_mhz.tobytes()))
+    return Searched(files, observation, unsearched, _PackedMasks(masks))
 
 
 def pulses_of(store: Store, input_id: int, observation: Observation) -> Iterator[tuple[int, Pulse]]:

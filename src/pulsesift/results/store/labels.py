@@ -1,4 +1,4 @@
-"""What a reviewer made of candidates. A label outlives its run, and passes to the same candidate in the next."""
+"""A reviewer's labels. Each outlives its run, and passes to the same candidate in the next."""
 
 from pulsesift.errors import InputError
 from pulsesift.results.store.database import Store
@@ -10,7 +10,7 @@ _FACTS = {"bursts": "toa_s, NULL", "pulsars": "NULL, period_s"}
 _SAME_DM = "abs(c.dm - l.dm) <= 0.02 * l.dm + 3 * ifnull(l.dm_err, 1) + 3 * ifnull(c.dm_err, 0)"
 _SAME = {
     "bursts": f"abs(c.toa_s - l.toa_s) <= 1e-3 * max(c.width_ms, l.width_ms) AND {_SAME_DM}",
-    "pulsars": f"ifnull(abs(c.period_s / l.period_s - 1) <= 1e-4 + ifnull(3 * c.period_err_s / c.period_s, 0), 1)"
+    "pulsars": "ifnull(abs(c.period_s - l.period_s) <= 1e-4 * l.period_s + 3 * ifnull(c.period_err_s, 0), 1)"
     f" AND ifnull({_SAME_DM}, 1)",
 }
 

@@ -41,6 +41,14 @@ def candidate_of(row: sqlite3.Row, index: int = 0) -> Screened:
     return record(Path(os.fsdecode(row["file"])) if row["file"] else None, index, **values)
 
 
+def candidate_at(store: Store, place: int) -> int:
+    """The id of the first candidate of the latest run's input at this place."""
+    query = (
+        "SELECT p.id FROM inputs JOIN pulsars AS p ON input = inputs.id WHERE kind = 'pulsars' AND place = ?"
+    )
+    return store.db.execute(query, [place]).fetchone()[0]
+
+
 def fold_with_id(store: Store, candidate_id: int) -> Fold:
     """From the store, or else from the candidate's own file."""
     query = "SELECT path, packed FROM pulsars LEFT JOIN pulsar_views USING (id) WHERE id = ?"

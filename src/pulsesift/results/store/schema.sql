@@ -25,7 +25,9 @@ CREATE TABLE inputs (
 );
 CREATE INDEX inputs_by_place ON inputs (kind, place);
 CREATE INDEX inputs_by_path ON inputs (path);
-CREATE TABLE input_details (id INTEGER PRIMARY KEY REFERENCES inputs ON DELETE CASCADE, packed BLOB NOT NULL);
+CREATE TABLE input_details (
+    id INTEGER PRIMARY KEY REFERENCES inputs ON DELETE CASCADE, packed BLOB NOT NULL, masks BLOB NOT NULL
+);
 
 CREATE TABLE bursts (
     id INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -1,0 +1,66 @@
+"""From the store's rows for each stream to the result of a whole search: beams, sources and names."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from pulsesift.bursts.sources import find_groups
+from pulsesift.formats.catalogue import Catalogue
+from pulsesift.observation import Observation
+from pulsesift.results.records import Pulse, PulseSource, SearchResult, StreamReport
+from pulsesift.results.store.bursts import pulses_of, searched_of, settle, with_views
+from pulsesift.survey.beams import coincide
+from pulsesift.survey.known import name_of_pulse
+from pulsesift.survey.ledger import Ledger
+
+
+def gather(ledger: Ledger, catalogue: Catalogue | None, joins_beams: bool, pictured: int) -> SearchResult:
+    """The `pictured` brightest bursts come with their views. The verdicts are written back to the store."""
+    errors, store = ledger.close(), ledger.store
+    reports, warnings, stored = [], [], {}
+    for row in ledger.inputs():
+        searched = searched_of(store, row["id"])
+        files = tuple(map(Path, searched.files))
+        reports.append(StreamReport(files, searched.observation, searched.masks, searched.unsearched))
+        warnings += json.loads(row["warnings"])
+        stored.update(pulses_of(store, row["id"], searched.observation))
+
+    own = [id_ for id_, pulse in stored.items() if not pulse.candidate.rejection]
+    own.sort(key=lambda id_: -stored[id_].snr)
+    pulses = [replace(stored[id_], rejection="", source=None, beams="", known="") for id_ in own]
+    settled = dict(zip(own, coincide(pulses, reports) if joins_beams else pulses, strict=True))
+    ids = [id_ for id_, pulse in settled.items() if not pulse.rejection]
+    bursts = [with_views(store, id_, settled[id_]) for id_ in ids[:pictured]]
+    bursts += (settled[id_] for id_ in ids[pictured:])
+    if catalogue:
+        bursts = [replace(pulse, known=name_of_pulse(catalogue, pulse)) for pulse in bursts]
+    bursts, sources = _with_sources(bursts)
+    settled.update(zip(ids, bursts, strict=True))
+    settle(store, settled)
+    ledger.carry_labels()
+    rejected = tuple(pulse for pulse in (stored | settled).values() if pulse.rejection)
+    warned = tuple(dict.fromkeys(warnings))
+    counts = ledger.skipped, ledger.redone
+    return SearchResult(tuple(bursts), rejected, tuple(reports), warned, errors, tuple(sources), *counts)
+
+
+def _with_sources(bursts: list[Pulse]) -> tuple[list[Pulse], list[PulseSource]]:
+    """The same bursts, each with the number of its source, and the sources, best first."""
+    streams: dict[Observation, list[int]] = {}
+    for rank, pulse in enumerate(bursts):
+        streams.setdefault(pulse.observation, []).append(rank)
+    found = []
+    for observation, ranks in streams.items():
+        pulses = [bursts[rank] for rank in ranks]
+        dm_errs, toa_errs_s = np.array([(pulse.dm_err, pulse.toa_err_ms / 1e3) for pulse in pulses]).T
+        groups = find_groups([pulse.candidate.sweep for pulse in pulses], dm_errs, toa_errs_s, observation)
+        found += [(group, [ranks[member] for member in group.members]) for group in groups]
+    found.sort(key=lambda each: (each[0].rhythm.chance, -len(each[1]), each[1][0]))
+    numbered, sources = list(bursts), []
+    for number, (group, ranks) in enumerate(found, 1):
+        for rank in ranks:
+            numbered[rank] = replace(bursts[rank], source=number)
+        sources.append(PulseSource.of(number, group, [numbered[rank] for rank in ranks]))
+    return numbered, sources

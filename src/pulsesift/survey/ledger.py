@@ -1,0 +1,137 @@
+"""Which inputs a run wants, and which of them the store has finished already."""
+
+import hashlib
+import json
+import os
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pulsesift import __version__
+from pulsesift.results.store import Store
+from pulsesift.results.store.database import stored
+from pulsesift.results.store.labels import carry_labels
+
+_COMMIT_EVERY_S = 0.5
+"""A commit waits for the disk, so quick inputs share one. A killed run loses no more work than this."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    place: int
+    files: tuple[Path, ...]
+    signature: str
+
+
+class Ledger:
+    """An earlier run's inputs stay current until one of this run's succeeds, so a wrong path costs nothing.
+
+    Their rows stay in the store after that too, for their labels, and for a return to their settings.
+    """
+
+    def __init__(
+        self, store: Store, kind: str, command: str, settings: Mapping[str, object], model: Path
+    ) -> None:
+        self.store, self.kind = store, kind
+        self.skipped = self.redone = 0
+        """How many inputs were finished already, and how many had been under other settings or content."""
+        self.has_begun = False
+        self._run = {
+            "command": command,
+            "settings": json.dumps(settings, default=_plain, sort_keys=True),
+            "model_name": model.name,
+            "model_sha256": hashlib.sha256(model.read_bytes()).hexdigest(),
+            "version": __version__,
+        }
+        self._digest = hashlib.sha256(ascii({**self._run, "model_name": ""}).encode())
+        self._run_id, self._committed_s = 0, time.monotonic()
+        self._failures: list[tuple[Entry, str]] = []
+
+    def entry(self, place: int, files: Sequence[Path], variant: object = "") -> Entry:
+        """Take it before the files are read. `variant` tells apart several readings of the same files."""
+        digest = self._digest.copy()
+        digest.update(ascii([variant, *map(_state, files)]).encode())
+        return Entry(place, tuple(files), digest.hexdigest()[:32])
+
+    def finished_id(self, entry: Entry) -> int | None:
+        query = "SELECT id FROM inputs WHERE signature = ? AND error IS NULL"
+        row = self.store.db.execute(query, [entry.signature]).fetchone()
+        return row[0] if row else None
+
+    def claim(self, entry: Entry) -> bool:
+        """Whether it is finished. If so, its rows are part of this run."""
+        if (input_id := self.finished_id(entry)) is None:
+            return False
+        self._begin()
+        self.store.db.execute("UPDATE inputs SET place = ? WHERE id = ?", [entry.place, input_id])
+        self.skipped += 1
+        return True
+
+    def add(self, entry: Entry, warnings: Iterable[str] = (), duration_s: float | None = None) -> int:
+        """The id under which to add its rows. Call `save` once they are all there."""
+        self._begin()
+        if entry.files:
+            # Of one run, two readings of a file are no change.
+            query = "SELECT 1 FROM inputs WHERE path = ? AND kind = ? AND place IS NULL"
+            path = stored(entry.files[0].absolute())
+            self.redone += bool(self.store.db.execute(query, [path, self.kind]).fetchone())
+        return self._insert(entry, warnings=json.dumps(list(warnings)), duration_s=duration_s)
+
+    def fail(self, error: object, entry: Entry | None = None) -> None:
+        """A later run tries it again."""
+        self._failures.append((entry or self.entry(-1, (), str(error)), str(error)))
+
+    def save(self, now: bool = False) -> None:
+        while self.has_begun and self._failures:
+            entry, error = self._failures.pop(0)
+            self._insert(entry, warnings="[]", error=error)
+        if now or time.monotonic() - self._committed_s > _COMMIT_EVERY_S:
+            self.store.db.commit()
+            self._committed_s = time.monotonic()
+
+    def close(self) -> tuple[str, ...]:
+        """Commit all, and return the errors."""
+        if not self.has_begun:
+            self._failures.sort(key=lambda failure: failure[0].place)
+            return tuple(dict.fromkeys(error for _, error in self._failures))
+        self.save(now=True)
+        return tuple(dict.fromkeys(os.fsdecode(row["error"]) for row in self.inputs("error IS NOT NULL")))
+
+    def inputs(self, condition: str = "error IS NULL") -> list:
+        """This run's rows of `inputs`, in order."""
+        query = (
+            f"SELECT * FROM inputs WHERE kind = ? AND place IS NOT NULL AND {condition} ORDER BY place, id"
+        )
+        return self.store.db.execute(query, [self.kind]).fetchall() if self.has_begun else []
+
+    def carry_labels(self) -> None:
+        carry_labels(self.store, self.kind)
+        self.save(now=True)
+
+    def _begin(self) -> None:
+        if not self.has_begun:
+            self.has_begun, self._run_id = True, self.store.insert("runs", self._run)
+            self.store.db.execute("DELETE FROM inputs WHERE kind = ? AND error IS NOT NULL", [self.kind])
+            self.store.db.execute("UPDATE inputs SET place = NULL WHERE kind = ?", [self.kind])
+
+    def _insert(self, entry: Entry, **values: object) -> int:
+        files = [str(file.absolute()) for file in entry.files]
+        self.store.db.execute("DELETE FROM inputs WHERE signature = ?", [entry.signature])
+        known = {"kind": self.kind, "signature": entry.signature, "run": self._run_id, "place": entry.place}
+        return self.store.insert(
+            "inputs", {**known, "path": "".join(files[:1]), "files": json.dumps(files), **values}
+        )
+
+
+def _state(file: Path) -> object:
+    try:
+        status = file.stat()
+    except (OSError, ValueError):
+        return str(file)
+    return str(file), str(file.absolute()), status.st_size, status.st_mtime_ns
+
+
+def _plain(value: object) -> object:
+    """Settings given from Python may be NumPy's scalars."""
+    return value.item() if hasattr(value, "item") else repr(value)
