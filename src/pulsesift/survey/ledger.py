@@ -44,7 +44,13 @@ class Ledger:
             "model_sha256": hashlib.sha256(model.read_bytes()).hexdigest(),
             "version": __version__,
         }
-        self._digest = hashlib.sha256(ascii({**self._run, "model_name": ""}).encode())
+        # 200 and 200.0 are the same setting.
+        decisive = {
+            **self._run,
+            "settings": json.loads(self._run["settings"], parse_int=float),
+            "model_name": "",
+        }
+        self._digest = hashlib.sha256(ascii(decisive).encode())
         self._run_id, self._committed_s = 0, time.monotonic()
         self._failures: list[tuple[Entry, str]] = []
 
