@@ -52,6 +52,9 @@ class Model:
         """Each candidate is the `inputs` that `prepare` gave."""
         if not candidates:
             return []
+        if len(candidates) == 1:
+            # A batch of one is rounded differently, and a score must not depend on its company.
+            return self.judge([*candidates, *candidates])[:1]
         inputs = {name: np.stack([candidate[name] for candidate in candidates]) for name in SHAPES}
         heads, features = self.session.run(OUTPUTS, inputs)
         if not np.isfinite(heads).all():
