@@ -9,7 +9,18 @@ import typer
 from typer.core import TyperGroup
 
 from pulsesift import __version__
-from pulsesift.cli import evaluating, info, masks, periodic, screening, searching, simulating, training
+from pulsesift.cli import (
+    evaluating,
+    exporting,
+    info,
+    masks,
+    periodic,
+    review,
+    screening,
+    searching,
+    simulating,
+    training,
+)
 from pulsesift.cli.console import one_line_errors
 
 app = typer.Typer(
@@ -52,6 +63,8 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     periodic.periodic,
     periodic.fold,
     screening.screen,
+    review.review,
+    exporting.export,
     searching.demo,
     info.info,
     simulating.inject,

@@ -1,0 +1,103 @@
+"""Single candidates, as the page shows them: in words and as a plot."""
+
+import functools
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from pulsesift.errors import InputError
+from pulsesift.results.burst_plot import BurstSheet
+from pulsesift.results.pulsar_plot import PulsarSheet
+from pulsesift.results.sheet import house_style
+from pulsesift.results.store import Store
+from pulsesift.results.store.bursts import pulse_with_id, searched_of
+from pulsesift.results.store.pulsars import candidate_of, fold_with_id
+from pulsesift.review.kinds import BURSTS, Kind
+
+_NO_VIEWS = "The search kept no views of this candidate."
+
+
+class Shelf:
+    """Any thread may call it."""
+
+    def __init__(self, store: Store, scratch: Path) -> None:
+        self.store = store
+        self._using, self._drawing = threading.Lock(), threading.Lock()
+        self._is_closed = False
+        self._png = scratch / "plot.png"
+        self._sheet = functools.cache(lambda sheet: sheet())
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Hold it while using the store. Drawing does not, so that a label never waits for a plot."""
+        with self._using:
+            if self._is_closed:
+                raise InputError("The review has ended.")
+            yield
+
+    def card(self, kind: Kind, id_: int) -> dict[str, Any]:
+        with self.turn():
+            row = self._row(kind, id_)
+            facts = {
+                title: form.format(_text(row[column]) if form == "{}" else row[column])
+                for title, (column, form) in kind.facts.items()
+                if row[column] not in (None, "")
+            }
+            if kind is BURSTS:
+                with suppress(InputError):
+                    facts["Target"] = searched_of(self.store, row["input"]).observation.source
+        return {
+            "id": id_,
+            **{name: _text(row[name]) for name in ("file", "path", "known", "reason")},
+            "facts": [pair for pair in facts.items() if pair[1]],
+            "is_gone": _is_gone(row),
+        }
+
+    def plot(self, kind: Kind, id_: int) -> bytes:
+        """The PNG that a run would have written. `InputError` says why there is none."""
+        with self.turn():
+            row = self._row(kind, id_)
+            sheet, *subject = self._burst(row) if kind is BURSTS else self._pulsar(row)
+        with self._drawing, house_style():
+            self._sheet(sheet).draw(self._png, *subject)
+            return self._png.read_bytes()
+
+    def close(self) -> None:
+        """Wait for the requests under way, and let no other reach the store."""
+        with self._using, self._drawing:
+            self._is_closed = True
+
+    def _burst(self, row: sqlite3.Row) -> tuple[Any, ...]:
+        if not row["has_views"]:
+            raise InputError(_NO_VIEWS)
+        pulse = pulse_with_id(self.store, row["id"])
+        return BurstSheet, pulse, pulse.candidate.views
+
+    def _pulsar(self, row: sqlite3.Row) -> tuple[Any, ...]:
+        if not row["has_views"]:
+            # The file of a fold of ours holds the raw data.
+            if row["pfd"] is not None or not row["path"]:
+                raise InputError(_NO_VIEWS)
+            if _is_gone(row):
+                raise InputError("Its views were in its file, which has gone.")
+        return PulsarSheet, candidate_of(row), fold_with_id(self.store, row["id"])
+
+    def _row(self, kind: Kind, id_: int) -> sqlite3.Row:
+        has_views = f"EXISTS (SELECT 1 FROM {kind.name.removesuffix('s')}_views WHERE id = :id)"
+        query = f"SELECT *, {kind.reason} AS reason, {has_views} AS has_views FROM {kind.name} WHERE id = :id"
+        row = self.store.db.execute(query, {"id": id_}).fetchone()
+        if not row:
+            raise InputError("This candidate is no longer in the store. Reload the page.")
+        return row
+
+
+def _is_gone(row: sqlite3.Row) -> bool:
+    return bool(row["path"]) and not os.path.exists(row["path"])  # noqa: PTH110 (Path.exists can raise)
+
+
+def _text(value: object) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
