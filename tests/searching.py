@@ -4,6 +4,7 @@ import csv
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 from typer.testing import CliRunner
 
@@ -12,6 +13,10 @@ from pulsesift.formats import write_filterbank
 from pulsesift.simulate import TELESCOPES, Burst, Simulation
 
 STANDARD = TELESCOPES["small"].observation(8)
+FALLING = replace(
+    STANDARD, freqs_mhz=np.linspace(1500, 1248, 64), channel_width_mhz=4, tsamp_s=2.5e-4, nsamples=8192
+)
+RISING = replace(FALLING, freqs_mhz=FALLING.freqs_mhz[::-1].copy())
 PULSE = Burst(300, 3.0, 20, 2e-3)
 
 

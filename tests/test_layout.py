@@ -33,6 +33,7 @@ FOUNDATION = (
     "progress",
     "threads",
     "home",
+    "pinned",
     "errors",
 )
 

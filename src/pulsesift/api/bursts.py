@@ -6,7 +6,9 @@ from dataclasses import replace
 from pulsesift.api.arguments import PathLike, catalogue_of, optional_path, paths_of, raise_failures, ranges
 from pulsesift.bursts.chain import require_model
 from pulsesift.bursts.device import require_device
+from pulsesift.bursts.listed import is_list, pin_lists
 from pulsesift.bursts.settings import Settings
+from pulsesift.formats.rfifind import pin_mask
 from pulsesift.home import home_path
 from pulsesift.progress import Progress, silent
 from pulsesift.results.output import prepare_folder, write_results
@@ -26,6 +28,8 @@ def search(
     dm_max: float = Settings.dm_max,
     snr_min: float = Settings.snr_min,
     zap: Iterable[tuple[float, float]] = (),
+    mask: PathLike | None = None,
+    candidates: PathLike | Iterable[PathLike] = (),
     plots: bool = True,
     max_plots: int = Settings.max_plots,
     threads: int | None = None,
@@ -53,6 +57,11 @@ def search(
         Fainter pulses are rejected. Each 0.35 lower lets about ten times as many noise peaks through.
     zap
         Ranges of frequency to leave out, (low, high) in MHz.
+    mask
+        A .mask of PRESTO's rfifind, whose channels and intervals are left out of the raw data.
+    candidates
+        Lists of single pulses from PRESTO, Heimdall, TransientX or your, or folders of them. Their rows are
+        scored, and nothing else is searched for.
     plots, max_plots
         Whether to draw plots into `out`, and for how many of the brightest bursts.
     threads
@@ -81,6 +90,11 @@ def search(
     InputError
         If a setting is impossible; or, once all other files are searched and written, if any file failed.
     """
+    paths, lists = paths_of(paths), paths_of(candidates) if candidates else []
+    if lists:
+        # Of `--candidates *.singlepulse`, the shell gives all but the first as paths.
+        lists += filter(is_list, paths)
+        paths = paths_of(path for path in paths if not is_list(path))
     settings = Settings(
         dm_min=dm_min,
         dm_max=dm_max,
@@ -91,9 +105,10 @@ def search(
         max_plots=0 if out is None else max(max_plots, Settings.max_plots),
         device=device,
         detector=detector,
+        mask=pin_mask(optional_path(mask)),
+        candidates=pin_lists(lists),
     )
     require_device(device)
-    paths = paths_of(paths)
     folder = optional_path(out)
     crew, known = Crew(threads, workers, scheduler), catalogue_of(catalogue)
     if folder:
@@ -103,8 +118,9 @@ def search(
         running = replace(settings, model=network)
         require_model(running)
         ledger = burst_ledger(store, running)
-        search_paths(paths, running, ledger, crew, progress)
+        warnings = search_paths(paths, running, ledger, crew, progress)
         result = gather(ledger, known, join_beams, plotted)
+        result = replace(result, warnings=(*warnings, *result.warnings))
         # A mistyped path must not cost the results of an earlier run.
         if folder and (result.streams or not (folder / "bursts.csv").exists()):
             write_results(folder, result, replace(settings, max_plots=plotted), plots, progress)

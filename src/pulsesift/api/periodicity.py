@@ -10,6 +10,7 @@ from pulsesift.api.arguments import PathLike, catalogue_of, optional_path, paths
 from pulsesift.errors import InputError
 from pulsesift.formats.bad_frequencies import read_bad_frequencies
 from pulsesift.formats.ephemerides import Listed, read_candidates
+from pulsesift.formats.rfifind import pin_mask
 from pulsesift.home import home_path
 from pulsesift.progress import Progress, silent
 from pulsesift.pulsars.search.settings import PeriodicSettings
@@ -29,6 +30,7 @@ def periodic(
     period_max: float = PeriodicSettings.period_max_s,
     accel_max: float = PeriodicSettings.accel_max,
     zap: Iterable[tuple[float, float]] = (),
+    mask: PathLike | None = None,
     bad_frequencies: PathLike | Iterable[tuple[float, float]] = (),
     max_folds: int = PeriodicSettings.max_folds,
     memory: float = PeriodicSettings.memory_gb,
@@ -57,6 +59,8 @@ def periodic(
         In m/s^2, either way. The number of trials grows with it, and with the square of the length.
     zap
         Ranges of radio frequency to leave out, (low, high) in MHz.
+    mask
+        A .mask of PRESTO's rfifind, whose channels and intervals are left out of the raw data.
     bad_frequencies
         Ranges of fluctuation frequency to leave out, (low, high) in Hz, or a file that lists them.
     max_folds
@@ -85,6 +89,7 @@ def periodic(
         bad_hz=ranges(bad_frequencies, "bad_frequencies", "Hz"),
         max_folds=max_folds,
         memory_gb=memory,
+        mask=pin_mask(optional_path(mask)),
     )
     order = Order("periodic", search_task, settings, optional_path(model), optional_path(out))
     result = run_all(
@@ -103,6 +108,7 @@ def fold_at(
     pdot: float = 0.0,
     candidates: PathLike | None = None,
     zap: Iterable[tuple[float, float]] = (),
+    mask: PathLike | None = None,
     memory: float = PeriodicSettings.memory_gb,
     plots: bool = True,
     threads: int | None = None,
@@ -139,7 +145,9 @@ def fold_at(
     else:
         raise InputError(f"a period of {period:g} s with a derivative of {pdot:g} is impossible")
     listed = [entry if dm is None else replace(entry, dm=dm) for entry in listed]
-    settings = PeriodicSettings(zap_mhz=ranges(zap, "zap", "MHz"), memory_gb=memory)
+    settings = PeriodicSettings(
+        zap_mhz=ranges(zap, "zap", "MHz"), memory_gb=memory, mask=pin_mask(optional_path(mask))
+    )
     task = partial(fold_task, listed, period is None)
     order = Order("fold", task, settings, optional_path(model), optional_path(out), listed)
     result = run_all(

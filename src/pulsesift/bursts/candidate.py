@@ -88,3 +88,7 @@ class Candidate:
     views: Views | None = None
     extent_s: tuple[float, float] = (0.0, 0.0)
     """How far a burst reaches before and after its centre. Bursts whose extents meet are one."""
+    proposal: Sweep | None = None
+    """What the sweep network first looked at, from which training makes the same cut-out again."""
+    listed: str = ""
+    """`list:line`, if it came from another program's list."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 
+from pulsesift.bursts import rescore
 from pulsesift.bursts.candidate import Candidate, Sweep
 from pulsesift.bursts.cutout import cut_out
 from pulsesift.bursts.device import open_pyramid, proposals_by_segment
@@ -14,8 +15,9 @@ from pulsesift.bursts.maskrcnn.detect import load_model as load_maskrcnn
 from pulsesift.bursts.merge import merge
 from pulsesift.bursts.segment import load_model, segment
 from pulsesift.bursts.settings import Settings
-from pulsesift.bursts.tally import Tally
+from pulsesift.bursts.tally import MOST_REJECTED, Tally
 from pulsesift.bursts.twins import split_twins, unclaimed
+from pulsesift.formats.rfifind import masked
 from pulsesift.observation import Source
 from pulsesift.signal.mask_log import MaskLog
 from pulsesift.signal.plan import Plan, plan_search
@@ -53,20 +55,24 @@ def find_bursts(
     progress: Callable[[int], None] = lambda samples: None,
     detector: Detector | None = None,
     memory: Workspace | None = None,
+    listed: Sequence[rescore.Listed] = (),
 ) -> Findings:
     """Search a source. `progress` is told how many samples have been read so far.
 
     `detector` takes the place of the sweep detector's network. Searches that follow one another save time by
-    sharing one `memory`.
+    sharing one `memory`. If the settings have lists of candidates, `listed` are their rows for this source.
     """
-    observation = source.observation
+    source, observation = masked(source, settings.mask), source.observation
     plan = plan_search(observation, settings.dm_min, settings.dm_max)
     pyramid = open_pyramid(source, plan, settings, memory)
+    detector = detector or sweep_detector(settings)
     if settings.detector == "maskrcnn":
         segments = maskrcnn.candidates_by_segment(source, pyramid, settings, mapper)
+    elif settings.candidates:
+        segments = rescore.candidates_by_segment(pyramid, listed, detector, settings, mapper)
     else:
-        segments = _candidates_by_segment(pyramid, detector or sweep_detector(settings), settings, mapper)
-    tally = Tally(settings.max_plots)
+        segments = _candidates_by_segment(pyramid, detector, settings, mapper)
+    tally = Tally(settings.max_plots, max(MOST_REJECTED, len(listed)))
     for candidates in segments:
         tally.add(candidates, pyramid.rings, mapper)
         progress(pyramid.samples_read)

@@ -48,7 +48,7 @@ def judge(
         if not candidate.rejection:
             fit = _measure(rings, proposal, instance, settings.snr_min, candidate.sweep)
             candidate = _measured(candidate, fit, observation, settings)
-        candidates.append(candidate)
+        candidates.append(replace(candidate, proposal=proposal))
     unsure = [
         index
         for index, (proposal, candidate) in enumerate(zip(proposals, candidates, strict=True))

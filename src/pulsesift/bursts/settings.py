@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from pulsesift.errors import InputError
 from pulsesift.observation import Observation
+from pulsesift.pinned import Pinned
 
 SHIPPED_MODEL = Path(__file__).with_name("weights") / "sweep.onnx"
 DETECTORS = ("sweep", "maskrcnn")
@@ -28,12 +29,18 @@ class Settings:
     """Pictures are kept for this many of the brightest bursts."""
     device: str = "cpu"
     detector: str = "sweep"
+    mask: Pinned | None = None
+    """Of rfifind."""
+    candidates: tuple[Pinned, ...] = ()
+    """Other programs' lists, which are scored in place of a search."""
 
     def __post_init__(self) -> None:
         if self.detector not in DETECTORS:
             raise InputError(f"the detector must be {' or '.join(DETECTORS)}, not {self.detector!r}")
         if self.detector == "maskrcnn" and self.device != "cpu":
             raise InputError(f"the maskrcnn detector searches on the cpu only, not on {self.device!r}")
+        if self.detector == "maskrcnn" and self.candidates:
+            raise InputError("only the sweep detector can score a list of candidates")
         if self.model is SHIPPED_MODEL:
             object.__setattr__(self, "model", SHIPPED_MODEL.with_stem(self.detector))
         if not 0 <= self.dm_min < self.dm_max < math.inf:

@@ -18,15 +18,17 @@ _NO_PIXELS = np.empty(0)
 
 
 class Tally:
-    def __init__(self, max_plots: int) -> None:
+    def __init__(self, max_plots: int, most_rejected: int = MOST_REJECTED) -> None:
         self.accepted: list[Candidate] = []
         self._rejected: list[Candidate] = []
-        self._max_plots = max_plots
+        self._max_plots, self._most_rejected = max_plots, most_rejected
         self._pictured: list[tuple[float, int]] = []
         """A heap of the S/N and index of the accepted candidates that have views."""
 
     def rejected(self) -> list[Candidate]:
-        return heapq.nlargest(MOST_REJECTED, self._rejected, key=lambda candidate: candidate.instance.score)
+        return heapq.nlargest(
+            self._most_rejected, self._rejected, key=lambda candidate: candidate.instance.score
+        )
 
     def add(self, candidates: Iterable[Candidate], rings: Sequence[Ring], mapper: Mapper) -> None:
         """The rings must still hold these candidates' data."""
@@ -40,7 +42,7 @@ class Tally:
             if len(self._pictured) > self._max_plots:
                 _, faintest = heapq.heappop(self._pictured)
                 self.accepted[faintest] = _slim(self.accepted[faintest])
-        if len(self._rejected) > 2 * MOST_REJECTED:
+        if len(self._rejected) > 2 * self._most_rejected:
             self._rejected = self.rejected()
 
         new = [index for _, index in self._pictured if index >= first_new]

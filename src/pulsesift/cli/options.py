@@ -28,6 +28,7 @@ SnrMin = Annotated[float, typer.Option(help="Lowest S/N to report.")]
 Zap = Annotated[
     list[str] | None, typer.Option(metavar="LOW:HIGH", help="Leave out this range in MHz. May repeat.")
 ]
+Mask = Annotated[Path | None, typer.Option(help="Leave out what this .mask of PRESTO's rfifind marks.")]
 Threads = Annotated[int | None, typer.Option(min=1, help="By default one a core, up to eight.")]
 Workers = Annotated[
     int | None,

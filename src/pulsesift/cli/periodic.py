@@ -31,6 +31,7 @@ def periodic(
         float, typer.Option(help="Highest acceleration to try for binaries, m/s^2.")
     ] = PeriodicSettings.accel_max,
     zap: options.Zap = None,
+    mask: options.Mask = None,
     bad_frequencies: Annotated[
         Path | None, typer.Option(help="A list of periodic interference: lines of frequency and width, Hz.")
     ] = None,
@@ -56,6 +57,7 @@ def periodic(
             period_max=period_max,
             accel_max=accel_max,
             zap=options.zap_ranges(zap),
+            mask=mask,
             bad_frequencies=bad_frequencies or (),
             max_folds=max_folds,
             memory=memory,
@@ -83,6 +85,7 @@ def fold(
         Path | None, typer.Option(help="A PRESTO ACCEL or sifted list, a PulsarX candidate file or a .par.")
     ] = None,
     zap: options.Zap = None,
+    mask: options.Mask = None,
     memory: Memory = PeriodicSettings.memory_gb,
     plots: Annotated[bool, typer.Option(help="Draw a plot of each fold.")] = True,
     threads: options.Threads = None,
@@ -101,6 +104,7 @@ def fold(
             pdot=pdot,
             candidates=candidates,
             zap=options.zap_ranges(zap),
+            mask=mask,
             memory=memory,
             plots=plots,
             threads=threads,

@@ -21,6 +21,16 @@ def search(
     dm_max: options.DmMax = Settings.dm_max,
     snr_min: options.SnrMin = Settings.snr_min,
     zap: options.Zap = None,
+    mask: options.Mask = None,
+    candidates: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="LIST",
+            readable=False,
+            help="Score a list of PRESTO, Heimdall, TransientX or your, or a folder of lists, instead of "
+            "searching. May repeat.",
+        ),
+    ] = None,
     plots: Annotated[bool, typer.Option(help="Draw a plot of each burst and of the mask.")] = True,
     max_plots: Annotated[
         int, typer.Option(min=0, help="Plot only this many of the brightest bursts.")
@@ -45,6 +55,8 @@ def search(
             dm_max=dm_max,
             snr_min=snr_min,
             zap=options.zap_ranges(zap),
+            mask=mask,
+            candidates=candidates or (),
             plots=plots,
             max_plots=max_plots,
             threads=threads,

@@ -84,7 +84,7 @@ class ListedPulse:
     width: float
     snr: float
     sample: int = 0
-    """The same moment in the samples that were searched, which may be longer than the file's; 0 if unknown."""
+    """The same moment in the samples searched, which may be longer than the file's; 0 if unknown."""
     file: str = ""
     """The data, if the row names them."""
     band_mhz: tuple[float, float] | None = None
@@ -170,8 +170,8 @@ def _unheaded(rows: Lines, path: Path) -> Iterator[ListedPulse]:
             columns = columns or len(words)
             if columns not in readers:
                 raise InputError(
-                    f"has {columns} columns, where PRESTO has {_PRESTO_COLUMNS}, Heimdall {_HEIMDALL_COLUMNS} or "
-                    f"{_COINCIDENCE_COLUMNS} and TransientX {_TRANSIENTX_COLUMNS}; "
+                    f"has {columns} columns, where PRESTO has {_PRESTO_COLUMNS}, TransientX "
+                    f"{_TRANSIENTX_COLUMNS} and Heimdall {_HEIMDALL_COLUMNS} or {_COINCIDENCE_COLUMNS}; "
                     f"a table for your needs a header with {', '.join(_YOUR_NUMBERS)}"
                 )
             if len(words) != columns:

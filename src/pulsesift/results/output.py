@@ -16,8 +16,8 @@ from pulsesift.results.tables import as_text, write_pulses, write_sources
 BURSTS, REJECTED, SOURCES, SUMMARY = "bursts.csv", "rejected.csv", "sources.csv", "search.json"
 MASKS = "masks"
 _OUR_OPENINGS = {
-    BURSTS: rb"file,toa_s,mjd,[\w,]*,plot(,source,beams,known)?\r?\n",
-    REJECTED: rb"file,toa_s,mjd,[\w,]*,rejection\r?\n",
+    BURSTS: rb"file,toa_s,mjd,[\w,]*,plot(,source,beams,known)?(,listed)?\r?\n",
+    REJECTED: rb"file,toa_s,mjd,[\w,]*,rejection(,listed)?\r?\n",
     SOURCES: rb"file,source,pulses,[\w,]*,in_phase\r?\n",
     SUMMARY: re.escape(summary.OPENING),
 }
@@ -51,14 +51,21 @@ def write_results(
             source=(pulse.source for pulse in result.bursts),
             beams=(as_text(pulse.beams) for pulse in result.bursts),
             known=(as_text(pulse.known) for pulse in result.bursts),
+            **_listed(result.bursts, settings),
         )
-        write_pulses(out / REJECTED, result.rejected, rejection=(p.rejection for p in result.rejected))
+        reasons = (pulse.rejection for pulse in result.rejected)
+        write_pulses(out / REJECTED, result.rejected, rejection=reasons, **_listed(result.rejected, settings))
         write_sources(out / SOURCES, result.sources)
         summary.write_summary(out / SUMMARY, result, settings, mask_names)
         for name, stream in zip(mask_names, result.streams, strict=True):
             save_masks(out / name, stream)
         if plots and result.streams:
             _draw_plots(out, result, plot_names, progress)
+
+
+def _listed(pulses: Sequence[Pulse], settings: Settings) -> dict[str, list[str]]:
+    """The column that only the scoring of other programs' lists has."""
+    return {"listed": [as_text(pulse.candidate.listed) for pulse in pulses]} if settings.candidates else {}
 
 
 def _draw_plots(out: Path, result: SearchResult, plot_names: Sequence[str], progress: Progress) -> None:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from pulsesift.errors import InputError
 from pulsesift.formats import Stream
+from pulsesift.formats.rfifind import masked
 from pulsesift.formats.series import SERIES_SUFFIXES, SeriesFile, is_series, open_series
 from pulsesift.progress import Progress
 from pulsesift.pulsars.model import Model
@@ -57,7 +58,7 @@ class Raw:
         observation, settings = self.stream.observation, work.settings
         zapped = observation.touched_by(settings.zap_mhz)
         search = search_source(
-            self.stream,
+            masked(self.stream, settings.mask),
             zapped,
             self.motion,
             settings,
@@ -67,7 +68,8 @@ class Raw:
         )
         assert search.plan and search.masks
         require_usable(search.masks, observation)
-        notes = [*remarks(observation, settings.zap_mhz), *blind_stretches(search.plan, search.masks)]
+        notes = [*remarks(observation, settings.zap_mhz, settings.mask)]
+        notes += blind_stretches(search.plan, search.masks)
         if search.plan.dm_max < settings.dm_max:
             notes.append(f"DM above {search.plan.dm_max:.4g} was not searched: its sweep outlasts the data")
         for note in notes:
@@ -78,14 +80,14 @@ class Raw:
         observation = self.stream.observation
         with thread_mapper(work.threads) as mapper:
             masks = fold_source(
-                self.stream,
+                masked(self.stream, work.settings.mask),
                 observation.touched_by(work.settings.zap_mhz),
                 foldings,
                 mapper,
                 lambda done: work.progress("Folding", done, observation.nsamples),
             )
         require_usable(masks, observation)
-        for note in remarks(observation, work.settings.zap_mhz):
+        for note in remarks(observation, work.settings.zap_mhz, work.settings.mask):
             work.warn(note)
 
 

@@ -7,7 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from pulsesift.errors import InputError
+from pulsesift.formats.rfifind import mask_remarks
 from pulsesift.observation import Observation
+from pulsesift.pinned import Pinned
 from pulsesift.signal.mask_log import TileMask
 
 
@@ -42,7 +44,10 @@ def require_usable(masks: Iterable[TileMask], observation: Observation) -> None:
         raise InputError("no usable data: every channel is constant, missing or zapped")
 
 
-def remarks(observation: Observation, zap_mhz: Iterable[tuple[float, float]]) -> Iterator[str]:
+def remarks(
+    observation: Observation, zap_mhz: Iterable[tuple[float, float]], mask: Pinned | None = None
+) -> Iterator[str]:
+    yield from mask_remarks(mask, observation)
     if observation.ambiguous_order:
         yield "searched with the band both ways round, since its header disagrees with itself"
     for low, high in zap_mhz:

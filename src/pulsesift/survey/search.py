@@ -1,13 +1,15 @@
 """Search many files: a stream is a task, so that a bad file spoils nothing else and a run can be resumed."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from pulsesift.bursts.candidate import Candidate
 from pulsesift.bursts.chain import Findings, find_bursts
 from pulsesift.bursts.coverage import unsearched
+from pulsesift.bursts.listed import assign
+from pulsesift.bursts.rescore import Listed
 from pulsesift.bursts.settings import Settings
 from pulsesift.errors import InputError
 from pulsesift.formats import Stream
@@ -55,13 +57,15 @@ def search_paths(
     ledger: Ledger,
     crew: Crew,
     progress: Progress,
-) -> None:
-    """Bring the store up to date with these files."""
+) -> tuple[str, ...]:
+    """Bring the store up to date with these files. Returns the warnings that belong to no stream."""
     streams, failures = find_streams(paths)
     for failure in failures:
         ledger.fail(failure)
     readings = [reading for stream in streams for reading in readings_of(stream)]
-    entries = (stream_entry(ledger, place, stream) for place, stream in enumerate(readings))
+    assigned = assign(settings.candidates, streams)
+    listed = [assigned.listed[stream] for stream in streams for _ in readings_of(stream)]
+    entries = (stream_entry(ledger, place, stream, listed[place]) for place, stream in enumerate(readings))
     due = [entry for entry in entries if not ledger.claim(entry)]
     headers = [readings[entry.place].observation for entry in due]
     if (
@@ -76,10 +80,15 @@ def search_paths(
             progress(task, done + read, total)
 
     tasks = (
-        (entry, readings[entry.place] if crew.is_local else readings[entry.place].anywhere()) for entry in due
+        (
+            entry,
+            readings[entry.place] if crew.is_local else readings[entry.place].anywhere(),
+            listed[entry.place],
+        )
+        for entry in due
     )
     work = partial(_search, replace(settings, model=settings.model.absolute()))
-    for (entry, _), found in completed(work, tasks, crew, show):
+    for (entry, *_), found in completed(work, tasks, crew, show):
         stream = readings[entry.place]
         if isinstance(found, InputError):
             ledger.fail(as_named(found, entry.files), entry)
@@ -88,15 +97,16 @@ def search_paths(
         ledger.save()
         done += stream.observation.nsamples
         progress("Searching", done, total)
+    return assigned.warnings
 
 
-def stream_entry(ledger: Ledger, place: int, stream: Stream) -> Entry:
-    return ledger.entry(place, [file.path for file in stream.files], stream.observation.is_rising)
+def stream_entry(ledger: Ledger, place: int, stream: Stream, listed: Sequence[Listed] = ()) -> Entry:
+    return ledger.entry(place, [file.path for file in stream.files], (stream.observation.is_rising, *listed))
 
 
 def add_found(ledger: Ledger, entry: Entry, stream: Stream, found: Found, settings: Settings) -> None:
     observation = stream.observation
-    notes = (*remarks(observation, settings.zap_mhz), *found.unsearched)
+    notes = (*remarks(observation, settings.zap_mhz, settings.mask), *found.unsearched)
     warnings = [*stream.warnings, *(f"{entry.files[0]}: {note}" for note in notes)]
     add_stream(
         ledger.store,
@@ -106,13 +116,13 @@ def add_found(ledger: Ledger, entry: Entry, stream: Stream, found: Found, settin
     )
 
 
-def _search(settings: Settings, task: tuple[Entry, Stream], station: Station) -> Found:
-    stream = task[1]
+def _search(settings: Settings, task: tuple[Entry, Stream, list[Listed]], station: Station) -> Found:
+    _, stream, listed = task
 
     def show(read: int) -> None:
         station.progress("Searching", read, stream.observation.nsamples)
 
-    return Found.of(search_stream(stream, settings, station.mapper, show, station.memory), settings)
+    return Found.of(search_stream(stream, settings, station.mapper, show, station.memory, listed), settings)
 
 
 def search_stream(
@@ -121,9 +131,10 @@ def search_stream(
     mapper: Mapper,
     progress: Callable[[int], None] = lambda read: None,
     memory: Workspace | None = None,
+    listed: Sequence[Listed] = (),
 ) -> Findings:
     """Whatever goes wrong becomes an `InputError` that names the file."""
     with naming_errors([file.path for file in stream.files]):
-        findings = find_bursts(stream, settings, mapper, progress, memory=memory)
+        findings = find_bursts(stream, settings, mapper, progress, memory=memory, listed=listed)
         require_usable(findings.masks, stream.observation)
     return findings

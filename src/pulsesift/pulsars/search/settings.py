@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from pulsesift.errors import InputError
+from pulsesift.pinned import Pinned
 
 LEAST_MEMORY_GB = 0.5
 _MOST_ACCEL_M_S2 = 1e5
@@ -24,6 +25,8 @@ class PeriodicSettings:
     max_folds: int = 200
     """For each observation."""
     memory_gb: float = 2.0
+    mask: Pinned | None = None
+    """Of rfifind."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.dm_min < self.dm_max < math.inf:
