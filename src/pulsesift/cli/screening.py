@@ -107,7 +107,10 @@ def evaluate_screen(
 
 def train_screen(
     labels: Annotated[
-        list[Path] | None, typer.Argument(metavar="[LABELS...]", readable=False, help=_LABELS_HELP)
+        list[Path] | None,
+        typer.Argument(
+            metavar="[LABELS...]", readable=False, help=f"Reviewed results folders, {_LABELS_HELP}"
+        ),
     ] = None,
     out: options.Out = Path("pulsesift-model"),
     preset: Annotated[
@@ -135,7 +138,7 @@ def train_screen(
     if preset is not None and (model or preset not in PRESETS):
         raise InputError(f"--preset takes {' or '.join(PRESETS)}, and cannot be used with --model")
     errors: list[InputError] = []
-    labelled = find_labelled(labels or (), errors)
+    labelled = find_labelled(labels or (), errors, reviewed=True)
     with progress_display() as progress:
         check_files(labelled, threads, errors, progress)
     report(errors=errors)

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pulsesift.errors import InputError
+from pulsesift.fold import Fold
+from pulsesift.formats.text import table_header
 from pulsesift.home import home_path
 
 _WORDS = {
@@ -17,7 +19,6 @@ _WORDS = {
 }
 _FILE_COLUMNS = ("file", "filename", "path")
 _LABEL_COLUMNS = ("label", "class", "ispulsar")
-_LINES_BEFORE_HEADER = 20
 _MOST_BYTES = 2**30
 
 
@@ -26,6 +27,8 @@ class Labelled:
     file: Path
     is_pulsar: bool
     survey: str = ""
+    fold: Fold | None = None
+    """For a candidate that has no file; `file` is then only a name."""
 
 
 def meaning_of(word: str) -> bool | None:
@@ -67,11 +70,10 @@ def read_labels(path: Path, errors: list[InputError]) -> Iterator[Labelled]:
 
 def _header(path: Path, lines: Iterator[str]) -> tuple[int, str, list[str]]:
     """Its line number, separator and names. A title may stand above it."""
-    for number, line in zip(range(1, _LINES_BEFORE_HEADER), lines, strict=False):
-        for separator in ",;\t| ":
-            names = list(map(_plain, next(csv.reader([line], delimiter=separator, skipinitialspace=True))))
-            if _first_of(names, _FILE_COLUMNS) and _first_of(names, _LABEL_COLUMNS):
-                return number, separator, names
+    if found := table_header(
+        lines, _plain, lambda names: _first_of(names, _FILE_COLUMNS) and _first_of(names, _LABEL_COLUMNS)
+    ):
+        return found
     raise InputError(f"{path}: is not a UTF-8 table with a header row that names the columns file and label")
 
 

@@ -1,4 +1,4 @@
-"""Labelled candidates, from tables and from folders named for their class."""
+"""Labelled candidates, from tables, from folders named for their class and from reviewed results."""
 
 import os
 import re
@@ -8,6 +8,9 @@ from pathlib import Path
 from pulsesift.errors import InputError
 from pulsesift.formats.labels import Labelled, meaning_of, read_labels
 from pulsesift.progress import Progress
+from pulsesift.results.store import STORE, open_store
+from pulsesift.results.store.labels import verdicts
+from pulsesift.results.store.pulsars import fold_with_id
 from pulsesift.survey.judging import prepared
 from pulsesift.survey.paths import files_under, identity
 from pulsesift.survey.screen import CANDIDATES
@@ -24,14 +27,20 @@ _TELLING_PARTS = [
 """In order of precedence. The first are no labels, and stop a folder further up from giving one."""
 
 
-def find_labelled(paths: Iterable[Path], errors: list[InputError]) -> list[Labelled]:
-    """Each file once. One that is labelled both ways is left out, and adds to `errors`."""
+def find_labelled(paths: Iterable[Path], errors: list[InputError], reviewed: bool = False) -> list[Labelled]:
+    """Each file once. One that is labelled both ways is left out, and adds to `errors`.
+
+    With `reviewed`, a folder of results gives the labels in its store.
+    """
     found: dict[Hashable, Labelled] = {}
     disputed: dict[Hashable, Path] = {}
     for path in paths:
         is_table = not os.path.isdir(path) and not path.name.lower().endswith(CANDIDATES.suffixes)  # noqa: PTH112
         try:
-            listed = list(read_labels(path, errors) if is_table else _in_folders(path, errors))
+            if reviewed and (folder := results_folder(path)):
+                listed = _reviewed_folds(folder, errors)
+            else:
+                listed = list(read_labels(path, errors) if is_table else _in_folders(path, errors))
         except InputError as error:
             errors.append(error)
             continue
@@ -53,7 +62,8 @@ def check_files(
 
     def failure(entry: Labelled) -> str:
         try:
-            prepared(entry.file)
+            if entry.fold is None:
+                prepared(entry.file)
         except InputError as error:
             return str(error)
         return ""
@@ -63,6 +73,36 @@ def check_files(
             if message:
                 errors.append(InputError(message))
             progress("Checking", done, len(labelled))
+
+
+def results_folder(path: Path) -> Path | None:
+    """The folder of the store that a path names or holds."""
+    folder = path.parent if path.name == STORE else path
+    return folder if os.path.lexists(folder / STORE) else None
+
+
+def unlabelled_error(folder: Path, what: str) -> InputError:
+    return InputError(
+        f"{folder}: no {what} is labelled there, unless as unsure; run `pulsesift review` on it"
+    )
+
+
+def _reviewed_folds(folder: Path, errors: list[InputError]) -> list[Labelled]:
+    with open_store(folder, writes=False) as store:
+        listed = [
+            Labelled(
+                folder.resolve() / STORE / str(row["id"]), is_pulsar, fold=fold_with_id(store, row["id"])
+            )
+            if store.db.execute("SELECT 1 FROM pulsar_views WHERE id = ?", [row["id"]]).fetchone()
+            else Labelled(Path(os.fsdecode(row["path"])), is_pulsar)
+            for row, is_pulsar in verdicts(store, "pulsars")
+        ]
+    # Results may have been written into a folder of classes.
+    if not listed and any(_in_folders(folder, [])):
+        return list(_in_folders(folder, errors))
+    if not listed:
+        raise unlabelled_error(folder, "folded candidate")
+    return listed
 
 
 def _in_folders(root: Path, errors: list[InputError]) -> Iterator[Labelled]:

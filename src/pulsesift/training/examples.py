@@ -71,11 +71,11 @@ def _scene_examples(scene: Scene, rng: np.random.Generator) -> NDArray[np.void]:
         cutout, signal = cut_out(pyramid.rings, sweep), track or chirp
         mask = _mask(cutout, signal, observation) if signal else np.zeros((ROWS, COLUMNS), np.bool_)
         if mask.any() or not track:
-            examples.append(_example(cutout, bool(track), mask))
+            examples.append(as_example(cutout, bool(track), mask))
     return np.array(examples, EXAMPLE)
 
 
-def _example(cutout: Cutout, is_burst: bool, mask: NDArray[np.bool_]) -> tuple:
+def as_example(cutout: Cutout, is_burst: bool, mask: NDArray[np.bool_]) -> tuple:
     images = np.rint(cutout.images / IMAGE_STEP).clip(-127, 127)
     return images, cutout.facts, is_burst, _box(mask), np.packbits(mask, axis=1), 0
 

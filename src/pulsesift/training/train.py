@@ -2,7 +2,7 @@
 
 import math
 import multiprocessing
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -21,6 +21,7 @@ from pulsesift.training.examples import EXAMPLE, IMAGE_STEP, examples_of
 from pulsesift.training.export import export
 from pulsesift.training.sweep_net import SweepNet, box_loss, dice_loss, focal_loss
 
+MODEL_NAME = "sweep.onnx"
 _BATCH = 128
 _LEARNING_RATE = 4e-3
 _HELD_OUT_EVERY = 20
@@ -52,43 +53,80 @@ class Validation:
 
 def train(folder: Path, recipe: Recipe, threads: int, progress: Progress) -> Validation:
     """Write `folder/sweep.onnx`. Examples and a checkpoint stay there, for a second run to carry on from."""
-    examples = _examples(folder / f"examples-{recipe.seed}", recipe, threads, progress)
-    is_held_out = examples["set_up"] % _HELD_OUT_EVERY == 0
-    training, held_out = np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out)
-    if len(training) < _BATCH or not len(held_out):
-        raise InputError(f"{recipe.set_ups} set-ups give too few examples to train on")
+    checkpoint = folder / "checkpoint.pt"
+    if not checkpoint.exists():
+        require_no_model(folder)
+    examples, training, held_out = simulated(folder, recipe, _BATCH, threads, progress)
     torch.set_num_threads(threads)
     torch.manual_seed(recipe.seed)
     model = SweepNet().to(memory_format=torch.channels_last)  # type: ignore[call-overload, unused-ignore]
     optimiser = torch.optim.AdamW(model.parameters(), _LEARNING_RATE, weight_decay=0.05, fused=True)
-    checkpoint = folder / "checkpoint.pt"
     last_logits = torch.zeros(len(examples))
 
     for epoch in range(_resume(checkpoint, recipe, model, optimiser, last_logits), recipe.epochs):
         rng = np.random.default_rng([recipe.seed, epoch])
-        is_easy = ~examples["is_burst"][training] & (last_logits.numpy()[training] < _EASY_LOGIT)
-        order = rng.permutation(training[~is_easy | (rng.random(len(training)) < _EASY_SHARE)])
+        order = epoch_order(examples, training, last_logits.numpy()[training], rng)
         steps = len(order) // _BATCH
-        for step, batch in enumerate(_batches(examples, order[: steps * _BATCH], rng)):
+        for step, batch in enumerate(batches(examples, order[: steps * _BATCH], rng)):
             done = (epoch + (step + 1) / steps) / recipe.epochs
             optimiser.param_groups[0]["lr"] = _LEARNING_RATE * min(done / 0.03, (1.001 - done) / 0.7, 1)
-            images, facts, is_burst, boxes, masks = batch
-            with torch.autocast("cpu", torch.bfloat16, recipe.bfloat16):
-                logits, predicted_boxes, mask_logits = (output.float() for output in model(images, facts))
-            loss = _SCORE_WEIGHT * focal_loss(logits, is_burst)
-            loss = loss + box_loss(predicted_boxes, boxes, is_burst) + dice_loss(mask_logits, masks)
-            optimiser.zero_grad()
-            loss.backward()
-            optimiser.step()
-            last_logits[order[step * _BATCH : (step + 1) * _BATCH]] = logits.detach()
+            last_logits[order[step * _BATCH : (step + 1) * _BATCH]] = learn(model, optimiser, batch, recipe)
             progress("Training", round(1000 * done), 1000)
         state = {"model": model.state_dict(), "optimiser": optimiser.state_dict(), "logits": last_logits}
         save_checkpoint(checkpoint, recipe, **state, epochs=epoch + 1)
 
     model.eval()
-    images, facts, *_ = next(_batches(examples, held_out))
-    export(model, {"images": images, "facts": facts}, ["score", "box", "mask"], folder / "sweep.onnx")
-    return _validate(model, examples, held_out)
+    save(model, examples, folder)
+    return validate(model, examples, held_out)
+
+
+def require_no_model(folder: Path) -> None:
+    if (folder / MODEL_NAME).exists():
+        raise InputError(f"{folder / MODEL_NAME}: would be replaced; move it or choose another folder")
+
+
+def simulated(
+    folder: Path, recipe: Recipe, fewest: int, threads: int, progress: Progress
+) -> tuple[NDArray[np.void], NDArray[np.intp], NDArray[np.intp]]:
+    """The examples, the indices of those to train on, and those of the ones held out."""
+    examples = _examples(folder / f"examples-{recipe.seed}", recipe, threads, progress)
+    is_held_out = examples["set_up"] % _HELD_OUT_EVERY == 0
+    training, held_out = np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out)
+    if len(training) < fewest or not len(held_out):
+        raise InputError(f"{recipe.set_ups} set-ups give too few examples to train on")
+    return examples, training, held_out
+
+
+def epoch_order(
+    examples: NDArray[np.void], training: NDArray[np.intp], logits: NDArray, rng: np.random.Generator
+) -> NDArray[np.intp]:
+    """`training` shuffled, without most of the negatives that `logits` show to be easy."""
+    is_easy = ~examples["is_burst"][training] & (logits < _EASY_LOGIT)
+    return rng.permutation(training[~is_easy | (rng.random(len(training)) < _EASY_SHARE)])
+
+
+def learn(
+    model: SweepNet, optimiser: torch.optim.Optimizer, batch: Sequence[Tensor], recipe: Recipe
+) -> Tensor:
+    """Take one step, and return the logits from before it. An example without a mask has no box either."""
+    images, facts, is_burst, boxes, masks = batch
+    with torch.autocast("cpu", torch.bfloat16, recipe.bfloat16):
+        logits, predicted_boxes, mask_logits = (output.float() for output in model(images, facts))
+    has_box = is_burst & (masks.amax(dim=(1, 2)) > 0)
+    loss = _SCORE_WEIGHT * focal_loss(logits, is_burst)
+    loss = loss + box_loss(predicted_boxes, boxes, has_box) + dice_loss(mask_logits, masks)
+    optimiser.zero_grad()
+    loss.backward()
+    optimiser.step()
+    return logits.detach()
+
+
+def save(model: SweepNet, examples: NDArray[np.void], folder: Path) -> None:
+    """The file appears whole or not at all."""
+    images, facts, *_ = next(batches(examples, np.arange(len(examples))))
+    unfinished = folder / f".{MODEL_NAME}.part"
+    export(model, {"images": images, "facts": facts}, ["score", "box", "mask"], unfinished)
+    unfinished.replace(folder / MODEL_NAME)
 
 
 def _examples(folder: Path, recipe: Recipe, workers: int, progress: Progress) -> NDArray[np.void]:
@@ -121,7 +159,7 @@ def _resume(
     return state["epochs"]
 
 
-def _batches(
+def batches(
     examples: NDArray[np.void], order: NDArray[np.intp], rng: np.random.Generator | None = None
 ) -> Iterator[tuple[Tensor, ...]]:
     """(images, facts, is_burst, boxes, masks); with `rng`, some views are dropped."""
@@ -137,9 +175,9 @@ def _batches(
 
 
 @torch.no_grad()
-def _validate(model: SweepNet, examples: NDArray[np.void], held_out: NDArray[np.intp]) -> Validation:
+def validate(model: SweepNet, examples: NDArray[np.void], held_out: NDArray[np.intp]) -> Validation:
     accepted, overlaps = [], []
-    for images, facts, _, _, masks in _batches(examples, held_out):
+    for images, facts, _, _, masks in batches(examples, held_out):
         logits, _, mask_logits = model(images, facts)
         predicted, true = mask_logits > 0, masks > 0
         accepted.append(logits > 0)

@@ -1,5 +1,7 @@
 """A reviewer's labels. Each outlives its run, and passes to the same candidate in the next."""
 
+import sqlite3
+
 from pulsesift.errors import InputError
 from pulsesift.results.store.database import Store
 
@@ -27,6 +29,22 @@ def set_label(store: Store, kind: str, candidate_id: int, label: str | None) -> 
             f" SELECT ?, id, label, path, {_FACTS[kind]}, dm, dm_err, width_ms FROM {kind} WHERE id = ?",
             [kind, candidate_id],
         )
+
+
+def verdicts(store: Store, kind: str) -> list[tuple[sqlite3.Row, bool]]:
+    """Labelled rows of any run, and whether each is astrophysical. Those that are unsure are left out.
+
+    A candidate that several runs found counts once, as the row that was labelled last.
+    """
+    rows = store.db.execute(
+        f"WITH said AS (SELECT * FROM {kind} JOIN (SELECT max(id) AS rank, label AS verdict,"
+        " candidate FROM labels WHERE kind = ? GROUP BY candidate) ON id = candidate)"
+        " SELECT * FROM said WHERE verdict != 'unsure' AND id NOT IN (SELECT l.id FROM said AS l"
+        " JOIN said AS c USING (path) WHERE c.rank > l.rank AND c.input != l.input AND path != ''"
+        f" AND {_SAME[kind]}) ORDER BY input, id",
+        [kind],
+    )
+    return [(row, row["verdict"] in LABELS[:2]) for row in rows]
 
 
 def carry_labels(store: Store, kind: str) -> None:

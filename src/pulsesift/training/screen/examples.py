@@ -27,8 +27,9 @@ EXAMPLE = np.dtype(
 _SHARD = 250
 _INJECTED_SHARE, _SEARCHED_SHARE = 0.3, 0.06
 
-Classes = tuple[Sequence[Path], Sequence[Path]]
-"""Files of negatives, and of pulsars."""
+Real = Path | Fold
+Classes = tuple[Sequence[Real], Sequence[Real]]
+"""Files or folds of negatives, and of pulsars."""
 
 
 def make_examples(
@@ -57,15 +58,15 @@ def as_example(fold: Fold, is_pulsar: bool) -> tuple[object, ...]:
     return *arrays, is_pulsar, prepared.snr
 
 
-def _source(rng: Generator, real: Classes, real_share: float) -> tuple[Path, bool] | None:
-    """A real file and its label, from either class alike; or nothing, to simulate."""
+def _source(rng: Generator, real: Classes, real_share: float) -> tuple[Real, bool] | None:
+    """A real candidate and its label, from either class alike; or nothing, to simulate."""
     if not any(real) or rng.random() >= real_share:
         return None
     is_pulsar = pick(rng, [label for label in (False, True) if real[label]])
     return pick(rng, real[is_pulsar]), is_pulsar
 
 
-def _shard(seed: Sequence[int], start: int, sources: list[tuple[Path, bool] | None]) -> NDArray[np.void]:
+def _shard(seed: Sequence[int], start: int, sources: list[tuple[Real, bool] | None]) -> NDArray[np.void]:
     rng = np.random.default_rng([*seed, start + 1])
     searched = searched_folds(rng)
 
@@ -76,8 +77,8 @@ def _shard(seed: Sequence[int], start: int, sources: list[tuple[Path, bool] | No
     return np.array([as_example(*candidate) for candidate in drawn], EXAMPLE)
 
 
-def _varied(rng: Generator, path: Path, is_pulsar: bool) -> tuple[Fold, bool]:
-    fold = read_fold(path)
+def _varied(rng: Generator, real: Real, is_pulsar: bool) -> tuple[Fold, bool]:
+    fold = real if isinstance(real, Fold) else read_fold(real)
     if not is_pulsar and rng.random() < _INJECTED_SHARE and (injected := inject_pulsar(rng, fold)):
         return injected, True
     return fold, is_pulsar

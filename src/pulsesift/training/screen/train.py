@@ -57,10 +57,10 @@ def train(
     # Another run's checkpoint is refused before the long wait for examples.
     if not load_checkpoint(checkpoint, recipe) and (folder / MODEL_NAME).exists():
         raise InputError(f"{folder / MODEL_NAME}: would be replaced; move it or choose another folder")
-    real = [e.file for e in labelled if not e.is_pulsar], [e.file for e in labelled if e.is_pulsar]
+    others, pulsars = ([e.fold or e.file for e in labelled if e.is_pulsar == kind] for kind in (False, True))
     share = min(max(len(labelled) / schedule.examples, _LEAST_REAL_SHARE), _MOST_REAL_SHARE)
     share = _MOST_REAL_SHARE if isinstance(start, Path) else share
-    examples = make_examples([seed, 0], schedule.examples, threads, progress, real, share)
+    examples = make_examples([seed, 0], schedule.examples, threads, progress, (others, pulsars), share)
     held_out = make_examples([seed, 1], min(schedule.examples // 4 + 1, _MOST_HELD_OUT), threads, progress)
     fit(model.to(device), examples, recipe, checkpoint, progress)
     heads, labels = head_probabilities(model, held_out, schedule.batch), held_out["is_pulsar"] > 0
@@ -101,5 +101,8 @@ def load(path: Path) -> CFHAPNet:
 
 def _fingerprint(start: Design | Path, labelled: Sequence[Labelled]) -> str:
     digest = hashlib.sha256(start.read_bytes() if isinstance(start, Path) else b"")
-    digest.update(ascii([(e.file.name, e.file.stat().st_size, e.is_pulsar) for e in labelled]).encode())
+    facts = [
+        (e.file.name, e.fold.period_s if e.fold else e.file.stat().st_size, e.is_pulsar) for e in labelled
+    ]
+    digest.update(ascii(facts).encode())
     return digest.hexdigest()[:12]
