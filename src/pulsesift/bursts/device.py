@@ -1,6 +1,6 @@
 """The heavy stages, on the device that the user chose."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from pulsesift.bursts.candidate import Sweep
 from pulsesift.bursts.propose import Proposer
@@ -34,7 +34,11 @@ def open_pyramid(source: Source, plan: Plan, settings: Settings, memory: Workspa
 
 def proposals_by_segment(pyramid: Pyramid, settings: Settings, mapper: Mapper = map) -> Iterator[list[Sweep]]:
     """Read on a segment at a time. Until the next, the pyramid holds the data around these proposals."""
-    unit_sweep_s = pyramid.plan.observation.unit_sweep_s
     for proposals in pyramid.advance_through(Proposer(pyramid, settings.snr_min, mapper).advance, mapper):
-        # Trials below the DM range only serve to explain undispersed interference away.
-        yield [each for each in proposals if (settings.dm_min - each.dm) * unit_sweep_s < each.width_s]
+        yield in_dm_range(proposals, pyramid.plan)
+
+
+def in_dm_range(proposals: Iterable[Sweep], plan: Plan) -> list[Sweep]:
+    """Trials below the DM range only serve to explain undispersed interference away."""
+    unit_sweep_s = plan.observation.unit_sweep_s
+    return [each for each in proposals if (plan.dm_min - each.dm) * unit_sweep_s < each.width_s]

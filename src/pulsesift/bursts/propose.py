@@ -1,5 +1,6 @@
 """Propose: search each level as its data arrive, and thin the peaks to one proposal a pulse."""
 
+import copy
 import math
 from collections.abc import Sequence
 from functools import partial
@@ -42,6 +43,13 @@ class Proposer:
         self._searched = [0] * len(levels)
         self._waiting = np.empty((0, 8))
         self._proposed = np.empty((0, 8))
+        self._seeks_cut_sweeps = True
+
+    def preview(self, rings: Sequence[Ring]) -> list[Sweep]:
+        """The proposals still to come whose sweeps end within these complete rings. Changes nothing."""
+        fork = copy.copy(self)
+        fork._searched, fork._seeks_cut_sweeps = list(self._searched), False
+        return fork.advance(rings)
 
     def advance(self, rings: Sequence[Ring]) -> list[Sweep]:
         """Search what is new in the rings. Returns the proposals whose surroundings have arrived."""
@@ -87,7 +95,7 @@ class Proposer:
         stop = ring.written - LOOKAHEAD_SAMPLES
         if ring.is_complete:
             sweep_s = ring.level.dm_range[1] * self._observation.unit_sweep_s
-            stop = ring.written + math.ceil(sweep_s / ring.level.tsamp_s)
+            stop = ring.written + self._seeks_cut_sweeps * math.ceil(sweep_s / ring.level.tsamp_s)
         if stop <= start:
             return []
         self._searched[level] = stop

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from io import BufferedRandom, FileIO
+from io import BufferedRandom, BytesIO, FileIO
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -18,7 +18,7 @@ from pulsesift.errors import InputError
 from pulsesift.formats.encoding import Encoding
 from pulsesift.observation import Block, Observation
 
-OpenFile = FileIO | BufferedRandom
+OpenFile = FileIO | BufferedRandom | BytesIO
 
 TSAMP_LIMITS_S = (1e-9, 1e4)
 FREQUENCY_LIMITS_MHZ = (0.1, 1e7)
@@ -81,7 +81,7 @@ class RawFile(ABC):
     def __init__(self, path: Path, file: OpenFile) -> None:
         self.path = path
         self.warnings: tuple[str, ...] = ()
-        self.encoding, observation = self.parse(file, path.stat().st_size)
+        self.encoding, observation = self.parse(file, file.seek(0, os.SEEK_END))
         check_physical(observation)
         # FAST's headers often lack the beam, or give the same one for all nineteen.
         named_beams = _FAST_BEAM.findall(path.name)
@@ -114,22 +114,23 @@ class RawFile(ABC):
     def read(self, start: int, count: int) -> Block:
         """Total intensity of samples `start` to `start + count`, with channels in the file's order."""
         check_range(self.observation, start, count)
-        shape = (count, self.observation.nchan)
         with opened(self.path) as file:
-            stretches = self.stretches(file, start, count)
-            if self._adds_as_levels(stretches, count):
-                calibration = stretches[0].calibration
-                block = Block(
-                    np.empty(shape, self.encoding.sum_type), calibration.scale[0], calibration.offset
-                )
-                fill = self._fill_levels
-            else:
-                complete = _cover(stretches, count)
-                samples = np.empty(shape, np.float32) if complete else np.full(shape, np.nan, np.float32)
-                block = Block.unscaled(samples)
-                fill = self._fill_intensity
-            for piece in self._pieces(stretches):
-                fill(file, piece, block.samples[piece.start - start :][: piece.count])
+            return self._decode(file, start, count)
+
+    def _decode(self, file: OpenFile, start: int, count: int) -> Block:
+        shape = (count, self.observation.nchan)
+        stretches = self.stretches(file, start, count)
+        if self._adds_as_levels(stretches, count):
+            calibration = stretches[0].calibration
+            block = Block(np.empty(shape, self.encoding.sum_type), calibration.scale[0], calibration.offset)
+            fill = self._fill_levels
+        else:
+            complete = _cover(stretches, count)
+            samples = np.empty(shape, np.float32) if complete else np.full(shape, np.nan, np.float32)
+            block = Block.unscaled(samples)
+            fill = self._fill_intensity
+        for piece in self._pieces(stretches):
+            fill(file, piece, block.samples[piece.start - start :][: piece.count])
         return block
 
     def read_stored(self, start: int, count: int, room: NDArray[np.uint8]) -> Stored | None:

@@ -56,7 +56,7 @@ class Stream:
                 missing = min([end, *self._starts[index + 1 : index + 2]]) - start
                 blocks.append(Block.unscaled(np.full((missing, file.observation.nchan), np.nan, np.float32)))
             start += len(blocks[-1].samples)
-        return _join(blocks)
+        return join_blocks(blocks)
 
     def read_stored(self, start: int, count: int, room: NDArray[np.uint8]) -> Stored | None:
         """As `RawFile.read_stored`, and None across the edge of a file."""
@@ -65,7 +65,7 @@ class Stream:
         return file.read_stored(first, count, room) if first + count <= file.observation.nsamples else None
 
 
-def _join(blocks: list[Block]) -> Block:
+def join_blocks(blocks: list[Block]) -> Block:
     first, *rest = blocks
     if not rest:
         return first

@@ -27,7 +27,7 @@ MIN_CHANNELS = 4
 WIDEST_S = 0.25
 _WIDEST_SAMPLES = 256
 _USUAL_DM_MIN = 3.0
-_FEWEST_LEVEL_SAMPLES = 24
+FEWEST_LEVEL_SAMPLES = 24
 _SEGMENT_BYTES = 64 * 2**20
 _SPARE_CELLS_PER_SECOND = 25e6
 _COMFORTABLE_BYTES = 450 * 2**20
@@ -154,7 +154,7 @@ def plan_search(
 def require_searchable(observation: Observation) -> None:
     if observation.nchan < MIN_CHANNELS:
         raise InputError(f"a search needs {MIN_CHANNELS} channels or more, and it has {observation.nchan}")
-    if observation.nsamples < _FEWEST_LEVEL_SAMPLES:
+    if observation.nsamples < FEWEST_LEVEL_SAMPLES:
         raise InputError(f"its {observation.nsamples} spectra are too few to measure the noise")
 
 
@@ -199,7 +199,7 @@ def _build(observation: Observation, dm_min: float, dm_max: float, effort: _Effo
         tsamp = factor * observation.tsamp_s
         # Smearing alone can make a pulse wider than the usual limit.
         needed = max(widest, smearing_a_dm * abs(dm_max - observation.coherent_dm) / observation.tsamp_s)
-        finished = observation.nsamples < 2 * factor * _FEWEST_LEVEL_SAMPLES or (
+        finished = observation.nsamples < 2 * factor * FEWEST_LEVEL_SAMPLES or (
             factor * max(BOXCAR_SAMPLES) >= needed and dm_range(factor) == dm_range(factor, True)
         )
         searched = dm_range(factor, finished)

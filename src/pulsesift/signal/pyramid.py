@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -38,7 +38,7 @@ def _stage_lengths(plan: Plan) -> list[int]:
     return [math.ceil(plan.observation.nsamples / RUN**stage) for stage in range(count)]
 
 
-def _tile_stop(start: int, length: int) -> int:
+def tile_stop(start: int, length: int) -> int:
     """A short remainder joins the last tile, since alone it could not measure the noise."""
     return length if length - start < LONGEST_TILE else start + TILE_SAMPLES
 
@@ -50,7 +50,7 @@ def _segments(plan: Plan) -> Iterator[Segment]:
         available = samples_read = min(samples_read + plan.segment_samples, lengths[0])
         tiles: tuple[list[tuple[int, int]], ...] = tuple([] for _ in lengths)
         for stage, length in enumerate(lengths):
-            while done[stage] < length and (stop := _tile_stop(done[stage], length)) <= available:
+            while done[stage] < length and (stop := tile_stop(done[stage], length)) <= available:
                 tiles[stage].append((done[stage], stop))
                 done[stage] = stop
             available = math.ceil(done[stage] / RUN)
@@ -58,25 +58,40 @@ def _segments(plan: Plan) -> Iterator[Segment]:
         yield Segment(samples_read, tiles, tuple(math.ceil(done[stage] / 2**step) for stage, step in places))
 
 
+class Means(Protocol):
+    """What a stage has yet to read."""
+
+    def place_of(self, start: int, stop: int) -> np.ndarray:
+        """Where the run means belong of a tile of the stage before."""
+
+    def tile(self, start: int, stop: int) -> np.ndarray:
+        """(time, padded channel)."""
+
+    def release(self, start: int) -> None:
+        """The tile that starts here has been cleaned."""
+
+
 class _RunMeans:
-    """What a stage has yet to read, one array for each of its tiles."""
+    """`Means` in one array for each tile."""
 
     def __init__(self, length: int, nchan: int, spare: list[np.ndarray]) -> None:
         self.tiles: dict[int, np.ndarray] = {}
         self._length, self._nchan, self._spare = length, nchan, spare
 
     def place_of(self, start: int, stop: int) -> np.ndarray:
-        """Where the run means belong of a tile of the stage before."""
         first = start // RUN
         tile = first // TILE_SAMPLES * TILE_SAMPLES
-        if tile and _tile_stop(tile - TILE_SAMPLES, self._length) > tile:
+        if tile and tile_stop(tile - TILE_SAMPLES, self._length) > tile:
             tile -= TILE_SAMPLES
         if tile not in self.tiles:
-            shape, spare = (_tile_stop(tile, self._length) - tile, self._nchan), self._spare
+            shape, spare = (tile_stop(tile, self._length) - tile, self._nchan), self._spare
             self.tiles[tile] = (
                 spare.pop() if spare and spare[-1].shape == shape else np.empty(shape, np.float32)
             )
         return self.tiles[tile][first - tile : math.ceil(stop / RUN) - tile]
+
+    def tile(self, start: int, stop: int) -> np.ndarray:
+        return self.tiles[start]
 
     def release(self, start: int) -> None:
         self._spare[:] = *self._spare[-1:], self.tiles.pop(start)
@@ -102,7 +117,7 @@ class Pyramid:
         plan = self.plan
         self.rings = [Ring(plan.observation, level, plan.capacity(level), memory) for level in plan.levels]
         spare: list[np.ndarray] = []
-        self._means = [_RunMeans(length, self._padded_nchan, spare) for length in self._lengths[1:]]
+        self._means: Sequence[Means] = [_RunMeans(n, self._padded_nchan, spare) for n in self._lengths[1:]]
 
     @property
     def is_complete(self) -> bool:
@@ -151,7 +166,7 @@ class Pyramid:
 
         def work(index: int) -> TileMask | None:
             start, stop = tiles[index]
-            block = Block.unscaled(inputs.tiles[start]) if inputs else self._source.read(start, stop - start)
+            block = Block.unscaled(inputs.tile(start, stop)) if inputs else self._source.read(start, stop - start)
             block = prepare(block, self._zapped)
             if rings:
                 return clean_tile(block, start, stop - start, rings, means[index])

@@ -97,12 +97,12 @@ def _pointing(file: RawFile) -> tuple[float | None, float | None]:
 
 def _differing_token(first: RawFile, second: RawFile) -> Label:
     """Label files by the word or number at the first place where these two paths differ."""
+    place = next(n for n, (a, b) in enumerate(zip_longest(_tokens(first), _tokens(second))) if a != b)
+    return lambda file: "".join(_tokens(file)[place : place + 1])
 
-    def tokens(file: RawFile) -> list[str]:
-        return _PATH_TOKEN.findall(str(file.path.absolute()))
 
-    place = next(n for n, (a, b) in enumerate(zip_longest(tokens(first), tokens(second))) if a != b)
-    return lambda file: "".join(tokens(file)[place : place + 1])
+def _tokens(file: RawFile) -> list[str]:
+    return _PATH_TOKEN.findall(str(file.path.absolute()))
 
 
 def _simultaneous_pair(files: list[RawFile]) -> list[RawFile] | None:
@@ -124,14 +124,28 @@ def _simultaneous(first: RawFile, second: RawFile) -> bool:
 
 def _runs(files: list[RawFile]) -> list[list[RawFile]]:
     """Cut one beam's files, which are in time order, wherever one does not start as the last ends."""
-    tolerance_s = max(files[0].observation.tsamp_s / 2, _CLOCK_RESOLUTION_S)
     runs = [[files[0]]]
     for file in files[1:]:
-        if abs(_gap_s(runs[-1][-1], file)) <= tolerance_s:
+        if _touch(runs[-1][-1], file):
             runs[-1].append(file)
         else:
             runs.append([file])
     return runs
+
+
+def _touch(earlier: RawFile, later: RawFile) -> bool:
+    return abs(_gap_s(earlier, later)) <= max(earlier.observation.tsamp_s / 2, _CLOCK_RESOLUTION_S)
+
+
+def follows_on(earlier: RawFile, later: RawFile) -> bool:
+    """Whether their headers allow one to be the next file of the other's stream."""
+    return _touch(earlier, later) and _set_up(earlier) == _set_up(later)
+
+
+def unlikeness(first: RawFile, second: RawFile) -> tuple[bool, int]:
+    """Among simultaneous files whose set-ups agree, it is least for those of the same beam."""
+    differences = sum(a != b for a, b in zip_longest(_tokens(first), _tokens(second)))
+    return _pointing(first) != _pointing(second), differences
 
 
 def _bridged(runs: list[list[RawFile]]) -> Iterator[Stream]:

@@ -16,6 +16,10 @@ class Wanted:
     unless: Callable[[str, str, set[str]], object]
     """Given a folder, a file's name and all the names there, says whether to pass that file over."""
 
+    def takes(self, folder: str, name: str, beside: set[str]) -> bool:
+        is_ours = name[0] != "." and name.lower().endswith(self.suffixes)
+        return is_ours and not self.unless(folder, name, beside)
+
 
 def find_files(
     paths: Iterable[str | os.PathLike[str]], wanted: Wanted, errors: list[InputError]
@@ -50,11 +54,7 @@ def files_under(path: Path, wanted: Wanted, errors: list[InputError]) -> Iterato
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
         beside = set(names)
         for name in sorted(names):
-            if (
-                name[0] != "."
-                and name.lower().endswith(wanted.suffixes)
-                and not wanted.unless(folder, name, beside)
-            ):
+            if wanted.takes(folder, name, beside):
                 is_empty = False
                 yield Path(folder, name)
     if is_empty:
