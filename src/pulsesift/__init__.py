@@ -7,17 +7,20 @@ from pulsesift.errors import InputError
 
 if TYPE_CHECKING:
     from pulsesift.api.bursts import search
+    from pulsesift.api.exporting import export
     from pulsesift.api.periodicity import fold_at, periodic
     from pulsesift.api.screening import screen
     from pulsesift.bursts.impic import SweepFit, impic
     from pulsesift.fold import Fold
     from pulsesift.formats.folded import read_fold
+    from pulsesift.results.export.job import Exported
     from pulsesift.results.folded import Folded, PeriodicResult
     from pulsesift.results.ranking import Screened, ScreenResult
     from pulsesift.results.records import Pulse, PulseSource, SearchResult
 
 __version__ = "0.1.0"
 __all__ = [
+    "Exported",
     "Fold",
     "Folded",
     "InputError",
@@ -28,6 +31,7 @@ __all__ = [
     "Screened",
     "SearchResult",
     "SweepFit",
+    "export",
     "fold_at",
     "impic",
     "periodic",
@@ -42,6 +46,8 @@ _HOMES = {
     "screen": "api.screening",
     "periodic": "api.periodicity",
     "fold_at": "api.periodicity",
+    "export": "api.exporting",
+    "Exported": "results.export.job",
     "Folded": "results.folded",
     "PeriodicResult": "results.folded",
     "PulseSource": "results.records",

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 from typing import Protocol
 
@@ -59,6 +60,10 @@ class Observation:
         return float(min(self.freqs_mhz[0], self.freqs_mhz[-1]))
 
     @property
+    def middle_mhz(self) -> float:
+        return float(self.freqs_mhz[0] + self.freqs_mhz[-1]) / 2
+
+    @property
     def duration_s(self) -> float:
         return self.nsamples * self.tsamp_s
 
@@ -91,6 +96,10 @@ class Observation:
     def mjd(self, seconds: float = 0.0) -> float:
         """Date of the moment `seconds` after the start: topocentric UTC, unless `is_barycentric`."""
         return self.start_day + (self.start_seconds + seconds) / SECONDS_PER_DAY
+
+    def exact_mjd(self, seconds: float = 0.0) -> Decimal:
+        """`mjd`, with more digits than a float holds."""
+        return self.start_day + Decimal((self.start_seconds + seconds) / SECONDS_PER_DAY)
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,6 +19,7 @@ CREATE TABLE inputs (
     place INTEGER,  -- among the inputs of the latest run of its kind; NULL if that run did not want it
     path TEXT NOT NULL,  -- of its first file, absolute
     files TEXT NOT NULL,  -- JSON: all of them, absolute
+    added REAL NOT NULL DEFAULT ((julianday('now') - 2440587.5) * 86400),  -- Unix time
     duration_s REAL,
     warnings TEXT NOT NULL,  -- JSON
     error TEXT
@@ -53,7 +54,7 @@ CREATE TABLE pulsars (
     file TEXT NOT NULL,
     period_s REAL, dm REAL, snr REAL, score REAL,
     p_profile REAL, p_dm_curve REAL, p_time_phase REAL, p_freq_phase REAL, p_fusion REAL,
-    ra_deg REAL, dec_deg REAL,
+    ra_deg REAL, dec_deg REAL, beam_deg REAL,
     known TEXT NOT NULL,
     label TEXT,
     -- Only for our own folds.
