@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pulsesift.errors import InputError
+from pulsesift.results.store import STORE
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,10 @@ def files_under(path: Path, wanted: Wanted, errors: list[InputError]) -> Iterato
             subfolders.clear()
             continue
         visited.add(place)
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
         beside = set(names)
+        # Exported cut-outs are not new data.
+        passed_over = "export" if STORE in beside else ""
+        subfolders[:] = sorted(name for name in subfolders if name[0] != "." and name != passed_over)
         for name in sorted(names):
             if wanted.takes(folder, name, beside):
                 is_empty = False
