@@ -14,7 +14,7 @@ from pulsesift.training.extra import require_packages
 if TYPE_CHECKING:
     from pulsesift.training.train import Recipe, Validation
 
-_FRESH, _FINE_TUNING = (4400, 9), (200, 3)
+_FRESH, _FINE_TUNING = (4400, 9), (100, 3)
 """Set-ups and epochs."""
 
 
