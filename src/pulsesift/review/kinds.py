@@ -21,7 +21,9 @@ class Kind:
     caption: str
     """The number that joins DM and S/N under a thumbnail, as a key of `facts`."""
     facts: Mapping[str, tuple[str, str]]
-    """A column and its format, by title."""
+    """SQL for a number, and its format, by title."""
+    names: Mapping[str, str]
+    """Columns that are shown as they are beside the file's name, by title."""
     crops: tuple[tuple[int, int, int, int], ...]
     """Left, top, width and height in pixels of the two panels of its plot that make a thumbnail."""
 
@@ -41,9 +43,8 @@ BURSTS = Kind(
         "Width": ("width_ms", "{:.3g} ms"),
         "Time": ("toa_s", "{:.4f} s"),
         "MJD": ("mjd", "{:.9f}"),
-        "Beams": ("beams", "{}"),
-        "Repeats as source": ("source", "{}"),
     },
+    names={"Beams": "beams", "Source": "source"},
     crops=((84, 84, 480, 140), (84, 230, 480, 430)),
 )
 PULSARS = Kind(
@@ -55,11 +56,11 @@ PULSARS = Kind(
     caption="Period",
     facts={
         **_FACTS,
-        "Period": ("period_s", "{:.6g} s"),
+        "Period": ("1e3 * period_s", "{:.7g} ms"),
         "Acceleration": ("accel_m_s2", "{:.3g} m/s²"),
         "Sigma": ("sigma", "{:.1f}"),
-        "Listed as": ("listed", "{}"),
     },
+    names={"Listed as": "listed"},
     crops=((84, 130, 440, 130), (84, 340, 440, 320)),
 )
 KINDS = {kind.name: kind for kind in (BURSTS, PULSARS)}

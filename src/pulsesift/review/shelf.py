@@ -42,18 +42,19 @@ class Shelf:
     def card(self, kind: Kind, id_: int) -> dict[str, Any]:
         with self.turn():
             row = self._row(kind, id_)
-            facts = {
-                title: form.format(_text(row[column]) if form == "{}" else row[column])
-                for title, (column, form) in kind.facts.items()
-                if row[column] not in (None, "")
-            }
+            names = {title: row[column] for title, column in kind.names.items()}
             if kind is BURSTS:
                 with suppress(InputError):
-                    facts["Target"] = searched_of(self.store, row["input"]).observation.source
+                    names = {"Target": searched_of(self.store, row["input"]).observation.source, **names}
         return {
             "id": id_,
             **{name: _text(row[name]) for name in ("file", "path", "known", "reason")},
-            "facts": [pair for pair in facts.items() if pair[1]],
+            "names": [(title, _text(name)) for title, name in names.items() if name],
+            "facts": [
+                (title, form.format(row[f"_{title}"]))
+                for title, (_, form) in kind.facts.items()
+                if row[f"_{title}"] is not None
+            ],
             "is_gone": _is_gone(row),
         }
 
@@ -88,8 +89,11 @@ class Shelf:
 
     def _row(self, kind: Kind, id_: int) -> sqlite3.Row:
         has_views = f"EXISTS (SELECT 1 FROM {kind.name.removesuffix('s')}_views WHERE id = :id)"
-        query = f"SELECT *, {kind.reason} AS reason, {has_views} AS has_views FROM {kind.name} WHERE id = :id"
-        row = self.store.db.execute(query, {"id": id_}).fetchone()
+        facts = ", ".join(f"{sql} AS [_{title}]" for title, (sql, _) in kind.facts.items())
+        columns = f"*, {facts}, {kind.reason} AS reason, {has_views} AS has_views"
+        row = self.store.db.execute(
+            f"SELECT {columns} FROM {kind.name} WHERE id = :id", {"id": id_}
+        ).fetchone()
         if not row:
             raise InputError("This candidate is no longer in the store. Reload the page.")
         return row

@@ -25,6 +25,7 @@ export function showDetail({ card, url, excuse }, label) {
 function heading(card, label) {
   return [
     Object.assign(element("span", "name", card.file || "A fold without a file"), { title: card.path }),
+    ...card.names.map(([title, name]) => element("span", "name aside", `${title} ${name}`)),
     card.known && element("span", "note known", `Matches ${card.known}`),
     card.reason && element("span", "note", `Rejected: ${card.reason}`),
     card.is_gone && element("span", "note", "The file has gone"),

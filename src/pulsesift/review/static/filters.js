@@ -42,13 +42,20 @@ export function watchFilters(onChange) {
     timer = null;
     if (form.reportValidity()) onChange();
   };
-  form.oninput = ({ target }) => {
+  form.oninput = () => {
     clearTimeout(timer);
-    timer = setTimeout(() => form.checkValidity() && apply(), target.tagName === "SELECT" ? 0 : TYPING_MS);
+    timer = setTimeout(() => form.checkValidity() && apply(), TYPING_MS);
   };
-  // After a choice with the mouse the next key is meant for the gallery.
-  form.onchange = ({ target }) => target.matches("select:hover") && target.blur();
+  // After a choice with the mouse, the next key is meant for the gallery.
+  let isByMouse = false;
+  form.onpointerdown = () => (isByMouse = true);
+  form.onchange = ({ target }) => {
+    if (!target.matches("select")) return;
+    if (isByMouse) target.blur();
+    apply();
+  };
   form.onkeydown = (event) => {
+    isByMouse = false;
     if (!["Enter", "Escape"].includes(event.key) || !event.target.name) return;
     event.preventDefault();
     if (timer) apply();

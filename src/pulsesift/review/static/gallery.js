@@ -3,7 +3,7 @@
 import { byId, element, tinted } from "./dom.js";
 import { about } from "./server.js";
 
-const CARD_WIDTH = 132, CARD_HEIGHT = 160, MOST_EACH_WAY = 8;
+const CARD_WIDTH = 132, CARD_HEIGHT = 150, MOST_EACH_WAY = 8;
 const FRAME = 2;
 
 export class Gallery {
@@ -54,7 +54,7 @@ function card({ kind, card, url, excuse }, label) {
     const named = (title) => (title in facts ? `${title} ${facts[title]}` : "");
     const line = (left, right) => element("p", "", element("span", "name", left), element("span", "", right));
     const remark = card.reason ? "rejected" : card.known || facts.Score || "";
-    made.append(line(named("DM"), named("S/N").replace(/\.\d$/, "")), line(facts[caption] ?? "", remark));
+    made.append(line(named("DM"), named("S/N")), line(facts[caption] ?? "", remark));
     made.title = [card.file, card.reason].join("\n").trim();
   }
   return tinted(made, label);

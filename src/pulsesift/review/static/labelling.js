@@ -51,7 +51,7 @@ export class Labelling {
     for (const label of list.label) counts[label]++;
     byId("progress").textContent = `${counted(list.length - counts[0])} of ${counted(list.length)} labelled`;
     const parts = this.#buttons.map((button, i) => {
-      button.lastChild.textContent = counts[i + 1] ? counted(counts[i + 1]) : "";
+      button.lastChild.textContent = counts[i + 1] ? `×${counted(counts[i + 1])}` : "";
       const part = tinted(element("i", ""), i + 1);
       part.style.width = `${(100 * counts[i + 1]) / list.length}%`;
       return part;

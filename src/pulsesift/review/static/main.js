@@ -21,7 +21,7 @@ const supply = new Supply(show);
 const gallery = new Gallery(go, () => go(current));
 const overview = new Overview(go, (limits) => {
   setFilters(limits);
-  load();
+  load(list.id[current]);
 });
 const labelling = new Labelling(label, showSaved, returnTo);
 

@@ -1,10 +1,11 @@
 // DM against time or period, for every listed candidate. Points grow with S/N and take their label's colour.
 
-import { byId } from "./dom.js";
+import { byId, counted } from "./dom.js";
 import { acrossScale, dmScale } from "./scales.js";
 import { about } from "./server.js";
 
 const LEFT = 58, RIGHT = 12, TOP = 8, BOTTOM = 36;
+const TICK_WIDTH = 56, TICK_HEIGHT = 15;
 const MOST_DISCS = 3000;
 const REACH = 14, LEAST_DRAG = 6;
 
@@ -49,7 +50,8 @@ export class Overview {
     [this.#width, this.#height] = [clientWidth - LEFT - RIGHT, clientHeight - TOP - BOTTOM];
     [this.#canvas.width, this.#canvas.height] = [clientWidth, clientHeight].map((n) => n * devicePixelRatio);
     this.#pen.scale(devicePixelRatio, devicePixelRatio);
-    [this.#across, this.#dm] = [acrossScale(list), dmScale(list)];
+    this.#across = acrossScale(list, Math.max(this.#width / TICK_WIDTH, 3));
+    this.#dm = dmScale(list, Math.max(this.#height / TICK_HEIGHT, 3));
     this.#xs = list.across.map((value) => this.#x(value));
     this.#ys = list.dm.map((value) => this.#y(value));
     if (list.length) this.#drawAxes();
@@ -101,7 +103,7 @@ export class Overview {
     Object.assign(pen, { fillStyle: this.#colour("--muted"), textAlign: "right" });
     for (const [value, text] of this.#dm.ticks) pen.fillText(text, LEFT - 5, this.#y(value));
     const unplaced = this.#xs.filter((x, i) => !Number.isFinite(x + this.#ys[i])).length;
-    const note = unplaced ? `${unplaced} lack a value and are not drawn` : "Click to see, drag to zoom";
+    const note = unplaced ? `${counted(unplaced)} without a value` : "Drag to zoom";
     pen.fillText(note, LEFT + this.#width, bottom + 26);
     pen.textAlign = "center";
     for (const [value, text] of this.#across.ticks) pen.fillText(text, this.#x(value), bottom + 10);

@@ -42,26 +42,26 @@ function withDecades(axis, title, most) {
 }
 
 /** Logarithmic, but linear near zero, where interference gathers. */
-export function dmScale(list) {
+export function dmScale(list, mostTicks) {
   const knee = 10;
   const axis = scale(extent(list.dm, Number.isFinite), (dm) => Math.asinh(dm / knee), (x) => knee * Math.sinh(x), 0.01);
-  const made = withDecades({ ...axis, smallest: knee }, "DM", 7);
+  const made = withDecades({ ...axis, smallest: knee }, "DM", mostTicks);
   if (axis.share(0) >= 0) made.ticks.push([0, "0"]);
   return made;
 }
 
-export function acrossScale(list) {
+export function acrossScale(list, mostTicks) {
   if (list.kind === "pulsars") {
     const periods = extent(list.across, (period) => period > 0);
-    return withDecades(scale(periods, Math.log, Math.exp, 1e-5), "Period (s)", 12);
+    return withDecades(scale(periods, Math.log, Math.exp, 1e-5), "Period (s)", mostTicks);
   }
   const axis = scale(extent(list.across, Number.isFinite), (mjd) => mjd, (mjd) => mjd, 0.1 / DAY_S);
   const [low, high] = [axis.value(0), axis.value(1)];
   const [start] = extent(list.start, Number.isFinite);
   if ((high - start) * DAY_S > LONGEST_IN_SECONDS) {
-    return { ...axis, title: "MJD", ticks: evenTicks(low, high, 7).map((mjd) => [mjd, plain(mjd)]) };
+    return { ...axis, title: "MJD", ticks: evenTicks(low, high, mostTicks / 1.6).map((mjd) => [mjd, plain(mjd)]) };
   }
-  const seconds = evenTicks((low - start) * DAY_S, (high - start) * DAY_S, 10);
+  const seconds = evenTicks((low - start) * DAY_S, (high - start) * DAY_S, mostTicks);
   const ticks = seconds.map((second) => [start + second / DAY_S, plain(second)]);
   return { ...axis, title: `Seconds since MJD ${start.toFixed(6)}`, ticks };
 }
