@@ -6,7 +6,6 @@ The store is synthetic: 100,000 bursts in 1,000 files, and as many folded candid
 have views.
 """
 
-import statistics
 import sys
 import tempfile
 import time
@@ -52,8 +51,9 @@ _STEPS = (
 def grow(folder, count):
     """Add copies of the first burst and fold with other numbers."""
     rng = np.random.default_rng(0)
-    snrs = np.sort(7 + 3 * rng.pareto(1.5, count))[::-1]
-    dms, shares = np.exp(rng.uniform(np.log(3), np.log(3000), count)), rng.random(count)
+    snrs = 7 + 3 * rng.pareto(1.5, count)
+    faintest_with_views = np.sort(snrs)[-_WITH_VIEWS:][0]
+    dms, shares = np.exp(rng.uniform(np.log(3), np.log(3000), count)), np.sort(rng.random(count))
     with open_store(fill_store(folder)) as store:
         db = store.db
         burst, fold, stream = (
@@ -64,11 +64,11 @@ def grow(folder, count):
         streams = [store.insert("inputs", stream | {"signature": str(n), "place": n}) for n in range(_FILES)]
         for input_id in streams:
             store.insert("input_details", details | {"id": input_id})
-        for rank, (snr, dm, share) in enumerate(zip(snrs, dms, shares, strict=True)):
+        for snr, dm, share in zip(snrs, dms, shares, strict=True):
             file = int(share * _FILES)
             common = {"snr": snr, "dm": dm, "file": f"survey/pointing_{file:04d}.fil"}
             id_ = store.insert("bursts", burst | common | {"input": streams[file], "mjd": 60000 + 30 * share})
-            for table in ("burst_details", "burst_views") if rank < _WITH_VIEWS else ():
+            for table in ("burst_details", "burst_views") if snr >= faintest_with_views else ():
                 db.execute(f"INSERT INTO {table} SELECT ?, packed FROM {table} WHERE id = 1", [id_])
             store.insert("pulsars", fold | common | {"period_s": 10 ** (4 * share - 3)})
     return folder
@@ -86,17 +86,22 @@ def main(count, scratch):
     with start_chromium(scratch / "profile") as browser, serving(grow(scratch, count)) as review:
 
         def timed(action, until):
+            """Milliseconds on the clock, and of the server's processor time until the page is at rest."""
+            start = time.process_time()
+            waited_ms = browser.execute_async_script(_TIMER % (action, until))
             settle()
-            return browser.execute_async_script(_TIMER % (action, until))
+            return waited_ms, 1e3 * (time.process_time() - start)
 
-        tables.header("Step", "Median ms", "Longest ms")
+        browser.set_window_size(1440, 960)
+        tables.header("Step", "Wait, ms", "Server's processor time, ms")
         browser.get(review.address)
         browser.execute_async_script(_TIMER % ("", "$('#plot img')"))
         opening_ms = browser.execute_script("return performance.now()")
         tables.row("Open the page, to the first plot", f"{opening_ms:.0f}", "")
+        settle()
         for name, action, until in _STEPS:
-            times = [timed(action, until) for _ in range(_REPEATS)]
-            tables.row(name, f"{statistics.median(times):.0f}", f"{max(times):.0f}")
+            medians = np.median([timed(action, until) for _ in range(_REPEATS)], axis=0)
+            tables.row(name, *(f"{ms:.0f}" for ms in medians))
 
 
 if __name__ == "__main__":

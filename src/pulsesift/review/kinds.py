@@ -28,7 +28,7 @@ class Kind:
     """Left, top, width and height in pixels of the two panels of its plot that make a thumbnail."""
 
 
-_ORDERS = {"S/N": "snr DESC", "Score": "score DESC, snr DESC", "DM": "dm", "File": "place, path"}
+_ORDERS = {"S/N": "snr DESC", "Score": "score DESC, snr DESC", "DM": "dm NULLS LAST", "File": "place, path"}
 _FACTS = {"DM": ("dm", "{:.1f}"), "S/N": ("snr", "{:.1f}"), "Score": ("score", "{:.3f}")}
 
 BURSTS = Kind(
@@ -52,7 +52,7 @@ PULSARS = Kind(
     reason=f"CASE WHEN score >= {THRESHOLD} THEN '' ELSE 'the score is below {THRESHOLD}' END",
     across="period_s",
     file_start="NULL",
-    orders={"Score": _ORDERS["Score"], **_ORDERS, "Period": "period_s"},
+    orders={"Score": _ORDERS["Score"], **_ORDERS, "Period": "period_s NULLS LAST"},
     caption="Period",
     facts={
         **_FACTS,

@@ -4,6 +4,7 @@ The page takes the whole list at once. So turning a page costs no search, the ov
 labelling a candidate does not shift the others.
 """
 
+import itertools
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -35,7 +36,7 @@ def select(store: Store, kind: Kind, filters: Mapping[str, str]) -> tuple[NDArra
     cursor.row_factory = None
     columns = f"id, {kind.across}, dm, snr, {_LABEL_NUMBER}, {kind.file_start}"
     rows = cursor.execute(f"SELECT {columns} {source} ORDER BY {order}, id LIMIT {MOST_LISTED}", values)
-    table = np.array(rows.fetchall(), np.float64).reshape(-1, len(COLUMNS))
+    table = np.fromiter(itertools.chain.from_iterable(rows), np.float64).reshape(-1, len(COLUMNS))
     if len(table) < MOST_LISTED:
         return table, len(table)
     return table, cursor.execute(f"SELECT count(*) {source}", values).fetchone()[0]

@@ -58,7 +58,7 @@ export class Overview {
     // Labelled points go on top.
     this.#colours.forEach((colour, label) => {
       this.#pen.fillStyle = colour;
-      this.#pen.globalAlpha = label ? 0.9 : list.length > MOST_DISCS ? 0.3 : 0.55;
+      this.#pen.globalAlpha = label ? 0.9 : 0.55 * Math.min(Math.sqrt(MOST_DISCS / list.length), 1);
       for (let i = 0; i < list.length; i++) if (list.label[i] === label) this.#dot(i);
     });
     this.#pen.globalAlpha = 1;
@@ -102,7 +102,7 @@ export class Overview {
     for (const [value] of this.#across.ticks) pen.fillRect(Math.round(this.#x(value)), TOP, 1, this.#height);
     Object.assign(pen, { fillStyle: this.#colour("--muted"), textAlign: "right" });
     for (const [value, text] of this.#dm.ticks) pen.fillText(text, LEFT - 5, this.#y(value));
-    const unplaced = this.#xs.filter((x, i) => !Number.isFinite(x + this.#ys[i])).length;
+    const unplaced = this.#xs.reduce((count, x, i) => count + !Number.isFinite(x + this.#ys[i]), 0);
     const note = unplaced ? `${counted(unplaced)} without a value` : "Drag to zoom";
     pen.fillText(note, LEFT + this.#width, bottom + 26);
     pen.textAlign = "center";

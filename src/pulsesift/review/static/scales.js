@@ -5,8 +5,10 @@ const MARGIN = 0.05;
 
 function extent(values, isUsable) {
   let low = Infinity, high = -Infinity;
-  for (const value of values) {
-    if (isUsable(value)) [low, high] = [Math.min(low, value), Math.max(high, value)];
+  for (let i = 0; i < values.length; i++) {
+    if (!isUsable(values[i])) continue;
+    low = Math.min(low, values[i]);
+    high = Math.max(high, values[i]);
   }
   return low <= high ? [low, high] : [1, 1];
 }
