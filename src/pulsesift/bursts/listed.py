@@ -79,7 +79,8 @@ def assign(lists: Sequence[Pinned], streams: Sequence[Stream]) -> Assignment:
         for stream in streams
         for index, file in enumerate(stream.files)
     ]
-    paths, warnings, outside, count = [pinned.unchanged() for pinned in lists], [], [], 0
+    warnings: list[str] = []
+    paths, outside, count = [pinned.unchanged() for pinned in lists], [], 0
     top = Path(os.path.commonpath([path.parent for path in paths]))
     for path in paths:
         by_file: dict[str, list[ListedPulse]] = defaultdict(list)

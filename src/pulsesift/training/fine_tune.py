@@ -43,9 +43,9 @@ def load(path: Path) -> SweepNet:
         model.load_state_dict(state)
     except (KeyError, ValueError, RuntimeError) as error:
         raise InputError(f"{path}: not a sweep model, as written by `pulsesift train`") from error
-    for layer in model.modules():
-        if isinstance(layer, nn.BatchNorm2d):
-            layer.eps = 1e-12
+    for module in model.modules():
+        if isinstance(module, nn.BatchNorm2d):
+            module.eps = 1e-12
     return model
 
 
