@@ -8,6 +8,7 @@ from pulsesift.errors import InputError
 if TYPE_CHECKING:
     from pulsesift.api.bursts import search
     from pulsesift.api.exporting import export
+    from pulsesift.api.live import search_live
     from pulsesift.api.periodicity import fold_at, periodic
     from pulsesift.api.screening import screen
     from pulsesift.bursts.impic import SweepFit, impic
@@ -38,11 +39,13 @@ __all__ = [
     "read_fold",
     "screen",
     "search",
+    "search_live",
 ]
 
 # Numba takes a third of a second to import, which commands such as `info` should not pay.
 _HOMES = {
     "search": "api.bursts",
+    "search_live": "api.live",
     "screen": "api.screening",
     "periodic": "api.periodicity",
     "fold_at": "api.periodicity",

@@ -15,6 +15,7 @@ from pulsesift.results.output import prepare_folder, write_results
 from pulsesift.results.records import SearchResult
 from pulsesift.results.store import open_store
 from pulsesift.survey.gather import gather
+from pulsesift.survey.live.journal import spare_streams
 from pulsesift.survey.search import burst_ledger, search_paths
 from pulsesift.survey.workers import Crew
 from pulsesift.training.extra import as_onnx
@@ -117,6 +118,7 @@ def search(
     with as_onnx(settings.model, detector) as network, open_store(folder) as store:
         running = replace(settings, model=network)
         require_model(running)
+        spare_streams(store)
         ledger = burst_ledger(store, running)
         warnings = search_paths(paths, running, ledger, crew, progress)
         result = gather(ledger, known, join_beams, plotted)

@@ -22,6 +22,7 @@ from pulsesift.observation import Source
 from pulsesift.signal.mask_log import MaskLog
 from pulsesift.signal.plan import Plan, plan_search
 from pulsesift.signal.pyramid import Pyramid
+from pulsesift.signal.ring import Ring
 from pulsesift.signal.scratch import Workspace
 from pulsesift.threads import Mapper
 
@@ -86,15 +87,22 @@ def find_bursts(
 def _candidates_by_segment(
     pyramid: Pyramid, detector: Detector, settings: Settings, mapper: Mapper
 ) -> Iterator[list[Candidate]]:
-    observation = pyramid.plan.observation
-    judge_batch = partial(judge, pyramid.rings, detector, settings)
+    for proposals in proposals_by_segment(pyramid, settings, mapper):
+        yield judge_all(pyramid.rings, proposals, detector, settings, mapper)
+
+
+def judge_all(
+    rings: Sequence[Ring], proposals: Sequence[Sweep], detector: Detector, settings: Settings, mapper: Mapper
+) -> list[Candidate]:
+    """The verdicts on proposals, brightest first, but for those that lie on a bright burst."""
+    observation = rings[0].observation
+    judge_batch = partial(judge, rings, detector, settings)
 
     def judged(proposals: Sequence[Sweep]) -> list[Candidate]:
         batches = [proposals[first : first + _BATCH] for first in range(0, len(proposals), _BATCH)]
         return list(chain.from_iterable(mapper(judge_batch, batches)))
 
-    for proposals in proposals_by_segment(pyramid, settings, mapper):
-        leaders, twins = split_twins(proposals, observation)
-        candidates = judged(leaders)
-        accepted = [candidate.sweep for candidate in candidates if not candidate.rejection]
-        yield candidates + judged(unclaimed(twins, accepted, observation))
+    leaders, twins = split_twins(proposals, observation)
+    candidates = judged(leaders)
+    accepted = [candidate.sweep for candidate in candidates if not candidate.rejection]
+    return candidates + judged(unclaimed(twins, accepted, observation))

@@ -2,13 +2,13 @@
 
 import math
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import pulsesift
 from pulsesift.bursts.settings import Settings
-from pulsesift.cli import options
+from pulsesift.cli import live, options
 from pulsesift.cli.console import counted, printable, progress_display, report, say_what_was_reused
 
 _ROWS_SHOWN = 10
@@ -45,30 +45,49 @@ def search(
     join_beams: Annotated[
         bool, typer.Option(help="Compare simultaneous beams: one row an event, and none for interference.")
     ] = True,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Search files as they land in the folder PATH, until Ctrl-C.")
+    ] = False,
 ) -> None:
-    """Search for single pulses, and write OUT/bursts.csv and OUT/plots."""
+    """Search for single pulses, and write OUT/bursts.csv and OUT/plots.
+
+    With - for PATH, a filterbank is searched as it arrives on standard input.
+    """
+    choices: dict[str, Any] = {
+        "dm_min": dm_min,
+        "dm_max": dm_max,
+        "snr_min": snr_min,
+        "zap": options.zap_ranges(zap),
+        "plots": plots,
+        "max_plots": max_plots,
+        "threads": threads,
+        "catalogue": catalogue,
+        "model": model,
+        "join_beams": join_beams,
+        "keep_going": True,
+    }
+    if watch or live.STDIN in paths:
+        unsupported = {
+            "--mask": mask,
+            "--candidates": candidates,
+            "--workers": workers,
+            "--scheduler": scheduler,
+            f"--device {device}": device != Settings.device,
+            f"--detector {detector}": detector != Settings.detector,
+        }
+        return live.search_live(paths, watch, out, unsupported, **choices)
     with progress_display() as progress:
         result = pulsesift.search(
             paths,
             out,
-            dm_min=dm_min,
-            dm_max=dm_max,
-            snr_min=snr_min,
-            zap=options.zap_ranges(zap),
             mask=mask,
             candidates=candidates or (),
-            plots=plots,
-            max_plots=max_plots,
-            threads=threads,
             workers=workers,
             scheduler=scheduler,
-            catalogue=catalogue,
-            model=model,
             device=device,
             detector=detector,
-            join_beams=join_beams,
-            keep_going=True,
             progress=progress,
+            **choices,
         )
     say_what_was_reused(result.skipped, result.redone)
     if result.streams:

@@ -23,3 +23,14 @@ def open_file(path: str | os.PathLike[str]) -> RawFile:
             if file_format.recognises(opening):
                 return file_format(path, file)
         raise InputError(f"is not a {' or '.join(known.format_name for known in FORMATS)} file")
+
+
+def may_be_unfinished(path: Path) -> bool:
+    """Whether a file that cannot be opened starts as one would that is still being written."""
+    try:
+        check_regular(path)
+        with opened(path) as file:
+            opening = file.read(80)
+    except InputError:
+        return False
+    return len(opening) < 80 or not any(opening) or any(known.recognises(opening) for known in FORMATS)

@@ -34,8 +34,9 @@ def plot_masks(streams: Mapping[Path, StreamReport]) -> Iterator[Path]:
     sheet_for = functools.cache(MaskSheet)
     with house_style():
         for path, stream in streams.items():
-            stages = stage_masks(stream)
-            sheet_for(len(stages)).draw(path, stream, stages)
+            # A live search that was killed has left none.
+            if stages := stage_masks(stream):
+                sheet_for(len(stages)).draw(path, stream, stages)
             yield path
 
 

@@ -44,15 +44,8 @@ def write_results(
             for rank, pulse in enumerate(result.bursts, 1)
         ]
         mask_names = _mask_names(out, result.streams, ".npz")
-        write_pulses(
-            out / BURSTS,
-            result.bursts,
-            plot=plot_names,
-            source=(pulse.source for pulse in result.bursts),
-            beams=(as_text(pulse.beams) for pulse in result.bursts),
-            known=(as_text(pulse.known) for pulse in result.bursts),
-            **_listed(result.bursts, settings),
-        )
+        columns = burst_columns(result.bursts, plot_names)
+        write_pulses(out / BURSTS, result.bursts, **columns, **_listed(result.bursts, settings))
         reasons = (pulse.rejection for pulse in result.rejected)
         write_pulses(out / REJECTED, result.rejected, rejection=reasons, **_listed(result.rejected, settings))
         write_sources(out / SOURCES, result.sources)
@@ -61,6 +54,16 @@ def write_results(
             save_masks(out / name, stream)
         if plots and result.streams:
             _draw_plots(out, result, plot_names, progress)
+
+
+def burst_columns(bursts: Sequence[Pulse], plot_names: Sequence[str] = ()) -> dict[str, Sequence[object]]:
+    """Those that `bursts.csv` has after the measurements."""
+    return {
+        "plot": plot_names or [""] * len(bursts),
+        "source": [pulse.source for pulse in bursts],
+        "beams": [as_text(pulse.beams) for pulse in bursts],
+        "known": [as_text(pulse.known) for pulse in bursts],
+    }
 
 
 def _listed(pulses: Sequence[Pulse], settings: Settings) -> dict[str, list[str]]:

@@ -39,10 +39,17 @@ _SOURCE_FORMATS = {
 
 
 def write_pulses(path: Path, pulses: Sequence["Pulse"], **last_columns: Iterable[object]) -> None:
-    rows = (
-        [*_cells(pulse, _FORMATS), *last] for pulse, *last in zip(pulses, *last_columns.values(), strict=True)
-    )
-    write_csv(path, ["file", *_FORMATS, *last_columns], rows)
+    write_csv(path, ["file", *_FORMATS, *last_columns], _pulse_rows(pulses, last_columns))
+
+
+def append_pulses(path: Path, pulses: Sequence["Pulse"], **last_columns: Iterable[object]) -> None:
+    with path.open("a", encoding="utf-8", errors="surrogateescape", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows(_pulse_rows(pulses, last_columns))
+
+
+def _pulse_rows(pulses: Sequence["Pulse"], last_columns: Mapping[str, Iterable[object]]) -> Iterator[list]:
+    for pulse, *last in zip(pulses, *last_columns.values(), strict=True):
+        yield [*_cells(pulse, _FORMATS), *last]
 
 
 def write_sources(path: Path, sources: Iterable["PulseSource"]) -> None:

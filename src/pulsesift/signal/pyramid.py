@@ -166,7 +166,9 @@ class Pyramid:
 
         def work(index: int) -> TileMask | None:
             start, stop = tiles[index]
-            block = Block.unscaled(inputs.tile(start, stop)) if inputs else self._source.read(start, stop - start)
+            block = (
+                Block.unscaled(inputs.tile(start, stop)) if inputs else self._source.read(start, stop - start)
+            )
             block = prepare(block, self._zapped)
             if rings:
                 return clean_tile(block, start, stop - start, rings, means[index])

@@ -32,18 +32,28 @@ class Searched:
 
 
 def add_stream(store: Store, input_id: int, searched: Searched, pulses: Iterable[Pulse]) -> None:
+    add_details(store, input_id, searched)
+    for pulse in pulses:
+        add_pulse(store, input_id, pulse)
+
+
+def add_details(store: Store, input_id: int, searched: Searched) -> None:
     details, masks = (
         pack((searched.files, searched.observation, searched.unsearched)),
         pack(list(searched.masks)),
     )
     store.insert("input_details", {"id": input_id, "packed": details, "masks": masks})
-    for pulse in pulses:
-        values = {name: float(getattr(pulse, name)) for name in _NUMBERS}
-        named = {name: getattr(pulse, name) for name in ("file", *_VERDICTS)}
-        row = store.insert("bursts", {"input": input_id, "path": pulse.file.absolute(), **values, **named})
-        store.insert("burst_details", {"id": row, "packed": pack(replace(pulse.candidate, views=None))})
-        if pulse.candidate.views:
-            store.insert("burst_views", {"id": row, "packed": pack(pulse.candidate.views)})
+
+
+def add_pulse(store: Store, input_id: int, pulse: Pulse) -> int:
+    """Returns its id."""
+    values = {name: float(getattr(pulse, name)) for name in _NUMBERS}
+    named = {name: getattr(pulse, name) for name in ("file", *_VERDICTS)}
+    row = store.insert("bursts", {"input": input_id, "path": pulse.file.absolute(), **values, **named})
+    store.insert("burst_details", {"id": row, "packed": pack(replace(pulse.candidate, views=None))})
+    if pulse.candidate.views:
+        store.insert("burst_views", {"id": row, "packed": pack(pulse.candidate.views)})
+    return row
 
 
 @dataclass(frozen=True)

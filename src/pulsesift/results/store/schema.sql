@@ -30,6 +30,15 @@ CREATE TABLE input_details (
     id INTEGER PRIMARY KEY REFERENCES inputs ON DELETE CASCADE, packed BLOB NOT NULL, masks BLOB NOT NULL
 );
 
+-- The files of a live search's inputs, which are stretches of time.
+CREATE TABLE live_files (
+    input INTEGER NOT NULL REFERENCES inputs ON DELETE CASCADE,
+    path TEXT NOT NULL,
+    signature TEXT  -- as it was when searched to its end, else NULL; 'pipe' for a stream on standard input
+);
+CREATE INDEX live_files_by_input ON live_files (input);
+CREATE INDEX live_files_by_path ON live_files (path);
+
 CREATE TABLE bursts (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     input INTEGER NOT NULL REFERENCES inputs ON DELETE CASCADE,
@@ -44,6 +53,7 @@ CREATE TABLE bursts (
     label TEXT
 );
 CREATE INDEX bursts_by_input ON bursts (input);
+CREATE INDEX bursts_by_path ON bursts (path);
 CREATE TABLE burst_details (id INTEGER PRIMARY KEY REFERENCES bursts ON DELETE CASCADE, packed BLOB NOT NULL);
 CREATE TABLE burst_views (id INTEGER PRIMARY KEY REFERENCES bursts ON DELETE CASCADE, packed BLOB NOT NULL);
 

@@ -1,0 +1,1 @@
+"""Search data as they arrive, through a pipe or in a folder."""
