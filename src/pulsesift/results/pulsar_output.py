@@ -22,12 +22,12 @@ from pulsesift.results.ranking import Screened
 from pulsesift.results.tables import as_number, as_text, write_csv
 
 PULSARS = "pulsars.csv"
-_SCORE_FORMAT = ".6g"
+SCORE_FORMAT = ".6g"
 _FORMATS = {
     "period_s": ".12g",
     "dm": ".4f",
     "snr": ".2f",
-    "score": _SCORE_FORMAT,
+    "score": SCORE_FORMAT,
     "is_pulsar": "d",
     **{f"p_{head}": ".4f" for head in HEADS[:-1]},
 }
@@ -52,7 +52,7 @@ Row = TypeVar("Row", bound=Screened)
 
 def as_in_table(score: float) -> float:
     """Rounded, so that the written score agrees with `is_pulsar`."""
-    return float(format(score, _SCORE_FORMAT))
+    return float(format(score, SCORE_FORMAT))
 
 
 def _header(formats: dict[str, str]) -> list[str]:
