@@ -117,7 +117,9 @@ def in_a_batch(paths, **options):
         if done % (total // len(paths)) == 0:
             ends.append(time.perf_counter())
 
-    result = pulsesift.search(paths, progress=note_the_end_of_a_file, **{"dm_max": DM_MAX, **options})
+    result = pulsesift.search(
+        paths, progress=note_the_end_of_a_file, join_beams=False, **{"dm_max": DM_MAX, **options}
+    )
     assert sum(abs(pulse.dm - BURST.dm) < 5 for pulse in result.bursts) == len(paths)
     return median(np.diff(ends))
 

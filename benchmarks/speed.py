@@ -43,7 +43,9 @@ def in_a_batch(path, dm_max=DM_MAX):
         if done % (total // len(copies)) == 0:
             finished.append(time.perf_counter())
 
-    result = pulsesift.search(copies, dm_max=dm_max, threads=THREADS, progress=note_the_end_of_a_file)
+    result = pulsesift.search(
+        copies, join_beams=False, dm_max=dm_max, threads=THREADS, progress=note_the_end_of_a_file
+    )
     for copy in copies:
         copy.unlink()
     return median(np.diff(finished)), len(result.bursts) // len(copies)

@@ -39,12 +39,14 @@ class Fold:
     ra_deg: float = math.nan
     dec_deg: float = math.nan
     """Where the beam pointed, J2000."""
+    beam_deg: float = math.nan
+    """Its width at half power."""
 
     def __post_init__(self) -> None:
         for name, dimensions in _DIMENSIONS.items():
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, _numbers(name, getattr(self, name), dimensions))
-        for name in ("period_s", "dm", "ra_deg", "dec_deg"):
+        for name in ("period_s", "dm", "ra_deg", "dec_deg", "beam_deg"):
             value = math.nan if getattr(self, name) is None else getattr(self, name)
             if np.ndim(value) or np.asarray(value).dtype.kind not in "iuf":
                 raise InputError(f"{name} must be one number")
@@ -53,6 +55,8 @@ class Fold:
             raise InputError(f"a period of {self.period_s:g} s at DM {self.dm:g} is impossible")
         if math.isinf(self.ra_deg) or abs(self.dec_deg) > 90:
             raise InputError(f"RA {self.ra_deg:g}, Dec {self.dec_deg:g} degrees is not on the sky")
+        if self.beam_deg < 0:
+            raise InputError("beam_deg must not be negative")
         if self.profile is None and self.time_phase is None and self.freq_phase is None:
             raise InputError("a fold needs a profile, a time-phase view or a frequency-phase view")
         for name in VIEWS:

@@ -2,6 +2,9 @@
 
 import math
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
 
 def _from_sexagesimal(text: str, unit_deg: float, limit_deg: float) -> float | None:
     """Degrees from `[-]uu:mm:ss.s`, where one `u` is `unit_deg`; None unless it is within the limit."""
@@ -31,6 +34,18 @@ def on_sky(ra_deg: float | None, dec_deg: float | None) -> tuple[float, float]:
     if ra_deg is None or dec_deg is None or ra_deg == dec_deg == 0:
         return math.nan, math.nan
     return (ra_deg % 360, dec_deg) if abs(ra_deg) <= 360 and abs(dec_deg) <= 90 else (math.nan, math.nan)
+
+
+def direction(longitude_deg: ArrayLike, latitude_deg: ArrayLike) -> NDArray[np.float64]:
+    """Unit vectors, (..., 3)."""
+    longitude, latitude = np.radians(longitude_deg), np.radians(latitude_deg)
+    across = np.cos(latitude)
+    return np.array([across * np.cos(longitude), across * np.sin(longitude), np.sin(latitude)]).T
+
+
+def separation_deg(directions: NDArray[np.float64], other: NDArray[np.float64]) -> NDArray[np.float64]:
+    """From each of these unit vectors to one; good to 0.01 arcseconds."""
+    return np.degrees(np.arccos(np.clip(directions @ other, -1, 1)))
 
 
 def _to_sexagesimal(units: float) -> str:

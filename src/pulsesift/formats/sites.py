@@ -1,7 +1,8 @@
-"""Where telescopes stand, as geocentric x, y and z in metres (ITRF)."""
+"""Where telescopes stand, as geocentric x, y and z in metres (ITRF), and how wide their beams are."""
 
 import math
 import re
+from typing import NamedTuple
 
 Site = tuple[float, float, float]
 
@@ -34,8 +35,57 @@ _BY_NAME = {name: site for names, site in _SITES.items() for name in names.split
 _RADIUS_LIMITS_M = (6.35e6, 6.39e6)
 
 
+class Aperture(NamedTuple):
+    """Rough diameters. That of a cylinder or an oblong is its short side, which gives the beam's long one."""
+
+    element_m: float
+    """Of one dish or station, as illuminated."""
+    core_m: float
+    """Of the smallest group of elements that is usually phased up, whose beams are the widest."""
+    is_array: bool
+
+
+_DISHES_M = {
+    "arecibo": 225, "effelsberg": 100, "fast": 300, "gb140ft": 43, "gbt": 100, "hobart": 26, "jodrell": 76,
+    "nancay": 35, "parkes": 64, "srt": 64,
+}  # fmt: skip
+_ARRAYS_M = {
+    "askap": (12, 12), "ata": (6, 150), "chime": (20, 80), "gmrt": (45, 500), "kat7": (12, 100),
+    "lofar": (31, 300), "lwa1": (100, 100), "meerkat": (13.5, 500), "molonglo": (12, 12), "mwa": (4, 100),
+    "ooty": (30, 30), "vla": (25, 500), "wsrt": (25, 25),
+}  # fmt: skip
+_APERTURES = {
+    **{name: Aperture(size_m, size_m, False) for name, size_m in _DISHES_M.items()},
+    **{name: Aperture(*sizes_m, True) for name, sizes_m in _ARRAYS_M.items()},
+}
+_USUAL_NAMES = {name: names.split()[0] for names in _SITES for name in names.split()}
+_UNKNOWN_DISH_M = 25.0
+_LIGHT_M_MHZ = 299.792458
+
+
+def usual_name(telescope: str) -> str:
+    """The same for all of a telescope's names and spellings."""
+    plain = re.sub(r"[\W_]", "", telescope.lower())
+    return _USUAL_NAMES.get(plain, plain)
+
+
 def named(telescope: str) -> Site | None:
-    return _BY_NAME.get(re.sub(r"[\W_]", "", telescope.lower()))
+    return _BY_NAME.get(usual_name(telescope))
+
+
+def aperture(telescope: str) -> Aperture | None:
+    return _APERTURES.get(usual_name(telescope))
+
+
+def width_deg(diameter_m: float, freq_mhz: float) -> float:
+    """Of an aperture's beam at half power; NaN unless the frequency is positive."""
+    return math.degrees(1.2 * _LIGHT_M_MHZ / freq_mhz / diameter_m) if freq_mhz > 0 else math.nan
+
+
+def beam_deg(telescope: str, freq_mhz: float) -> float:
+    """The width of one element's beam, which holds all those of an array. An unknown dish is a small one."""
+    known = aperture(telescope)
+    return width_deg(known.element_m if known else _UNKNOWN_DISH_M, freq_mhz)
 
 
 def on_earth(x: float, y: float, z: float) -> Site | None:

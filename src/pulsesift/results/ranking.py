@@ -35,6 +35,8 @@ class Screened:
     _: KW_ONLY
     ra_deg: float = math.nan
     dec_deg: float = math.nan
+    beam_deg: float = math.nan
+    """The beam's width at half power."""
     known: str = ""
     """The name of the catalogue's source that it matches, if any."""
 

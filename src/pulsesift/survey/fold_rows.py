@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from pulsesift.formats.folded.pfd_writer import Cube
+from pulsesift.formats.sites import beam_deg
 from pulsesift.pulsars.inputs import prepare
 from pulsesift.pulsars.search.chain import room_bytes
 from pulsesift.pulsars.search.folding import Bands, Folding, Target
@@ -100,6 +101,7 @@ def _row(
         fold=prepared.fold,
         ra_deg=number(motion.observation.ra_deg),
         dec_deg=number(motion.observation.dec_deg),
+        beam_deg=beam_deg(motion.observation.telescope, motion.observation.middle_mhz),
     )
 
 

@@ -87,6 +87,6 @@ def _judge_batch(
             as_in_table(verdict.score),
             *verdict.heads[:-1].tolist(),
         )
-        row = Screened(file, index, *facts, ra_deg=fold.ra_deg, dec_deg=fold.dec_deg)
+        row = Screened(file, index, *facts, ra_deg=fold.ra_deg, dec_deg=fold.dec_deg, beam_deg=fold.beam_deg)
         outcomes[index] = Judged(source, row, verdict)
     return [outcomes[index] for index, _ in batch]

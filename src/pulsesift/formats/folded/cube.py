@@ -66,6 +66,7 @@ def fold_of(
     period_s: float,
     dm: float,
     position_deg: tuple[float | None, float | None],
+    beam_deg: float,
 ) -> Fold:
     """An image of one row only repeats the profile, so it counts as missing."""
     has_bands = len(freq_phase) > 1
@@ -79,4 +80,5 @@ def fold_of(
         dm=dm,
         ra_deg=ra_deg,
         dec_deg=dec_deg,
+        beam_deg=beam_deg,
     )

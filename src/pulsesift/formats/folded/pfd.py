@@ -14,6 +14,7 @@ from pulsesift.fold import Fold
 from pulsesift.formats.angles import parse_dec, parse_ra
 from pulsesift.formats.folded.cube import add_aligned, check_shape, fold_of, whole_bins
 from pulsesift.formats.raw_file import check_frequencies, one_line, read_bytes
+from pulsesift.formats.sites import beam_deg
 from pulsesift.formats.timing import TIMING_CONSTANT
 
 _MAX_COUNT = 1 << 20
@@ -53,7 +54,7 @@ def recognises(opening: bytes) -> bool:
 def read(file: FileIO, size: int) -> Fold:
     header = file.read(48 + 4 * (4 + _MAX_TEXT_BYTES) + _POSITION_BYTES)
     order = _byte_order(header) or "<"
-    position = _after_texts(header, order)
+    (_, _, telescope, _), position = _texts(header, order)
     ndms, nperiods, npdots, nbands, nparts, nbins, nchans = struct.unpack_from(f"{order}7i", header)
     check_shape("a cube", (nparts, nbands, nbins))
     counts = [ndms, nperiods, npdots, nparts * nbands * nbins, nparts * nbands * _STATISTICS]
@@ -89,11 +90,14 @@ def read(file: FileIO, size: int) -> Fold:
     add_aligned(cube.reshape(nparts, nbands, nbins), part_lags, band_lags, time_phase, freq_phase)
     barycentric_s = values["barycentric"]["terms"][0]
     period_s = barycentric_s if math.isclose(barycentric_s, best[0], rel_tol=_DOPPLER) else best[0]
-    return fold_of(time_phase, freq_phase, freqs_mhz, period_s, values["dm"], (parse_ra(ra), parse_dec(dec)))
+    width_deg = beam_deg(telescope, values["lowest_mhz"] + (nchans - 1) / 2 * values["channel_width_mhz"])
+    position_deg = parse_ra(ra), parse_dec(dec)
+    return fold_of(time_phase, freq_phase, freqs_mhz, period_s, values["dm"], position_deg, width_deg)
 
 
-def _after_texts(header: bytes, order: str) -> int:
-    position = 48
+def _texts(header: bytes, order: str) -> tuple[list[str], int]:
+    """The names of the data, candidate, telescope and plot, and where they end."""
+    texts, position = [], 48
     for _ in range(4):
         if position + 4 > len(header):
             raise InputError("header is cut short")
@@ -101,7 +105,8 @@ def _after_texts(header: bytes, order: str) -> int:
         if not 0 <= length <= _MAX_TEXT_BYTES:
             raise InputError(f"header is damaged: it holds a name of {length:,} bytes")
         position += 4 + length
-    return position
+        texts.append(one_line(header[position - length : position]))
+    return texts, position
 
 
 def _is_middle(best: float, trials: NDArray[np.float64]) -> bool:

@@ -1,8 +1,6 @@
 """PulsarHunter's XML candidates, as the HTRU survey kept them, plain or gzipped."""
 
-import gzip
 import math
-import zlib
 from io import FileIO
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -13,9 +11,10 @@ from numpy.typing import NDArray
 from pulsesift.errors import InputError
 from pulsesift.fold import Fold
 from pulsesift.formats.angles import on_sky
+from pulsesift.formats.sites import beam_deg
+from pulsesift.formats.text import GZIP, unpacked
 
 MAX_XML_BYTES = 1 << 23
-_GZIP = b"\x1f\x8b"
 
 
 class _TreeWithoutEntities(ElementTree.TreeBuilder):
@@ -24,7 +23,7 @@ class _TreeWithoutEntities(ElementTree.TreeBuilder):
 
 
 def recognises(opening: bytes) -> bool:
-    return opening.startswith(_GZIP) or opening.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
+    return opening.startswith(GZIP) or opening.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
 
 
 def read(file: FileIO, size: int) -> Fold:
@@ -35,7 +34,7 @@ def read(file: FileIO, size: int) -> Fold:
         raise InputError("is XML, but has no .phcx section with a profile")
     section = sections[-1]
     freq_phase = _image(section, "SubBands")
-    ra_deg, dec_deg = _position_deg(root)
+    ra_deg, dec_deg, width_deg = _beam_deg(root)
     return Fold(
         profile=_levels(section.findall("Profile")[0])[0],
         time_phase=_image(section, "SubIntegrations"),
@@ -45,20 +44,14 @@ def read(file: FileIO, size: int) -> Fold:
         dm=_number(section, "BestValues/Dm"),
         ra_deg=ra_deg,
         dec_deg=dec_deg,
+        beam_deg=width_deg,
     )
 
 
 def _document(file: FileIO, size: int) -> Element:
     if size > MAX_XML_BYTES:
         raise InputError(f"is larger than the {MAX_XML_BYTES >> 20} MiB allowed for a .phcx file")
-    is_packed = file.read(len(_GZIP)) == _GZIP
-    file.seek(0)
-    try:
-        text = (gzip.GzipFile(fileobj=file) if is_packed else file).read(MAX_XML_BYTES + 1)
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"is a damaged gzip file ({error})") from None
-    if len(text) > MAX_XML_BYTES:
-        raise InputError(f"unpacks to more than the {MAX_XML_BYTES >> 20} MiB allowed for a .phcx file")
+    text = unpacked(file, MAX_XML_BYTES, "a .phcx file")
     try:
         return ElementTree.fromstring(text.lstrip(), ElementTree.XMLParser(target=_TreeWithoutEntities()))
     except InputError:
@@ -76,12 +69,13 @@ def _number(parent: Element, name: str) -> float:
         raise InputError(f"{name} is {text[:20]!r}, not a number") from None
 
 
-def _position_deg(root: Element) -> tuple[float, float]:
-    """A candidate can be screened without one, so one that is not in degrees only counts as missing."""
+def _beam_deg(root: Element) -> tuple[float, float, float]:
+    """RA, Dec and width. A candidate can be screened without them, so unreadable ones count as missing."""
     try:
-        return on_sky(_number(root, "head/Coordinate/RA"), _number(root, "head/Coordinate/Dec"))
+        position = on_sky(_number(root, "head/Coordinate/RA"), _number(root, "head/Coordinate/Dec"))
+        return *position, beam_deg(root.findtext("head/Telescope", ""), _number(root, "head/CentreFreq"))
     except InputError:
-        return math.nan, math.nan
+        return math.nan, math.nan, math.nan
 
 
 def _period_s(section: Element) -> float:

@@ -13,6 +13,7 @@ from pulsesift.formats.fits import Header, Table, extensions
 from pulsesift.formats.folded.cube import add_aligned, check_shape, fold_of, whole_bins
 from pulsesift.formats.folded.spin import predicted_period_s
 from pulsesift.formats.raw_file import check_frequencies
+from pulsesift.formats.sites import beam_deg
 from pulsesift.formats.timing import TIMING_CONSTANT
 from pulsesift.observation import SECONDS_PER_DAY
 
@@ -56,7 +57,9 @@ def read(file: FileIO, size: int) -> Fold:
         cube = subints.intensity(row)[None]
         add_aligned(cube, np.zeros(1, np.int64), band_lags, time_phase[row : row + 1], freq_phase)
     position_deg = parse_ra(primary.text("RA")), parse_dec(primary.text("DEC"))
-    return fold_of(time_phase, freq_phase, freqs_mhz, period_s, dm, position_deg)
+    centre_mhz = float(freqs_mhz.mean()) or primary.number("OBSFREQ", math.nan)
+    width_deg = beam_deg(primary.text("TELESCOP"), centre_mhz)
+    return fold_of(time_phase, freq_phase, freqs_mhz, period_s, dm, position_deg, width_deg)
 
 
 def _first_known(value: float, otherwise: float) -> float:
