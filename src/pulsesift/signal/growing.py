@@ -135,7 +135,7 @@ class GrowingPyramid(Pyramid):
         self, available: int, fewest: int, rounding: Callable[[float], int], mapper: Mapper
     ) -> tuple[list[int], list[TileMask]]:
         """Clean tiles while `fewest` samples are left. Returns how far each stage has come."""
-        done, masks = list(self._done), []
+        done, masks = list(self._done), list[TileMask]()
         for stage in range(len(done)):
             tiles = []
             while available - done[stage] >= fewest:

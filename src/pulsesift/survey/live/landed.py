@@ -27,7 +27,7 @@ class Landed:
     is_due: bool = False
     """It waits for a search to take it."""
     landings: deque[tuple[float, int]] = field(default_factory=deque)
-    """When its unread data were noticed, and its length then. Those there at the start are not listed."""
+    """When its unread data landed, and its length then. Those there at the start are not listed."""
 
     @property
     def quiet_s(self) -> float:

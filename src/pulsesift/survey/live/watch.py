@@ -2,6 +2,7 @@
 
 import heapq
 import itertools
+import math
 import time
 from collections.abc import Hashable
 from pathlib import Path
@@ -36,13 +37,12 @@ class Watcher:
         """Those that became due after the start, in that order."""
         self._sequences: list[Sequence] = []
         self._order, self._pace, self._has_begun = itertools.count(), Pace(self._journal), False
+        self._polled_at = -math.inf
 
     def watch(self, stop: Event) -> None:
         self._journal.resume()
-        polled_at = -_POLL_S
         while not stop.is_set():
-            if time.monotonic() - polled_at >= _POLL_S:
-                polled_at = time.monotonic()
+            if time.monotonic() - self._polled_at >= _POLL_S:
                 self.poll()
             if not self.work():
                 # Not `stop.wait`, whose lock a signal's handler in this thread would wait for.
@@ -53,22 +53,23 @@ class Watcher:
         lively = [*self._unreadable, *(sequence.tip.path for sequence in self._sequences)]
         for path, stamp in sorted(self._folder.poll(lively).items()):
             self._notice(path, stamp)
-        self._has_begun = True
+        self._has_begun, self._polled_at = True, time.monotonic()
         for path in [path for path in self._unreadable if self._files[path].quiet_s > QUIET_S]:
             self._journal.fail(path, self._unreadable.pop(path))
 
     def work(self) -> bool:
         """Give each sequence a turn, and begin another if they have caught up. Returns whether data wait."""
-        for sequence in list(self._sequences):
-            if sequence in self._sequences:
-                self._turn(sequence)
         while self._late and not next(iter(self._late)).is_due:
             del self._late[next(iter(self._late))]
         waiting = [*itertools.islice(self._late, 1), *(sequence.tip for sequence in self._sequences)]
         self._pace.note(max((landed.waited_s for landed in waiting), default=0.0))
+        for sequence in list(self._sequences):
+            if sequence in self._sequences:
+                self._turn(sequence)
         return any(sequence.has_more for sequence in self._sequences) or self._begin_next()
 
     def close(self) -> None:
+        self.poll()
         left = {*self._unreadable, *(landed.path for _, _, landed in self._due if landed.is_due)}
         for sequence in list(self._sequences):
             if not self._end(sequence):
@@ -97,17 +98,16 @@ class Watcher:
         landed.signature = self._journal.signature(path)
         self._neighbours.set_file(landed, file := self._open(path))
         if file and self._has_begun:
-            landed.landings.append((landed.changed_at, file.observation.nsamples))
+            # They may have been there ever since the last poll.
+            landed.landings.append((self._polled_at, file.observation.nsamples))
         if holder := self._holder(landed):
             if holder.tip is landed and holder.follows_growth():
                 return
             self._end(holder, is_intact=holder.tip is not landed)
-        if file and self._journal.is_finished(path, landed.signature):
-            self._journal.skipped += 1
-            landed.is_due = False
-        elif file:
+        if file and not self._journal.is_finished(path, landed.signature):
             self._make_due(landed, file)
         else:
+            self._journal.skipped += bool(file)
             landed.is_due = False
 
     def _has_other_name(self, path: Path, stamp: Stamp) -> bool:
