@@ -1,12 +1,15 @@
 """A run can be stopped, resumed and spread over workers, and always ends with the same results."""
 
+import multiprocessing
 import os
+import shutil
 import signal
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import distributed
 import numpy as np
@@ -14,10 +17,14 @@ import pytest
 from searching import read_table, run
 
 import pulsesift
+from pulsesift.bursts.settings import SHIPPED_MODEL
 from pulsesift.errors import InputError
 from pulsesift.formats import write_filterbank
+from pulsesift.results.stamp import whole_or_not_at_all
 from pulsesift.results.store import STORE, open_store
-from pulsesift.results.store.labels import set_label
+from pulsesift.results.store.bursts import add_pulse, pulse_with_id, searched_of
+from pulsesift.results.store.labels import carry_labels, set_label, verdicts
+from pulsesift.results.store.pulsars import candidate_of, fold_with_id
 from pulsesift.simulate import Burst, Pulsar, Simulation, Telescope
 from pulsesift.survey import search as searching
 from pulsesift.survey.workers import Crew, completed
@@ -131,6 +138,96 @@ def test_changes_are_searched_afresh_and_labels_follow_their_candidates(tmp_path
     assert query(out, "SELECT label FROM labels") == [("real",)]
 
 
+def label_all(out, kind, word, condition="1"):
+    with open_store(out) as store:
+        for (id_,) in store.db.execute(f"SELECT id FROM current_{kind} WHERE {condition}").fetchall():
+            set_label(store, kind, id_, word)
+
+
+def test_a_label_follows_a_file_under_another_name_and_keeps_off_a_neighbour(data, tmp_path):
+    (burst,) = pulsesift.search(data / "0.fil", tmp_path, **OPTIONS).bursts
+    label_all(tmp_path, "bursts", "real", "rejection = ''")
+    with open_store(tmp_path) as store:
+        set_label(store, "bursts", add_pulse(store, 1, replace(burst, rejection="a ghost")), "noise")
+    (link := tmp_path / os.fsdecode(b"\xff.fil")).symlink_to(data / "0.fil")
+    pulsesift.search(link, tmp_path, **OPTIONS)
+    assert query(tmp_path, "SELECT label FROM current_bursts WHERE rejection = ''") == [("real",)]
+
+
+def test_a_label_outlives_its_fold_and_no_file_of_the_user_s_goes(data, tmp_path):
+    def fold():
+        return pulsesift.fold_at(data / "0.fil", tmp_path, period=0.05, dm=50, plots=False).candidates[0]
+
+    (tmp_path / fold().pfd).rename(kept := tmp_path / "folds" / ".mine.partial")
+    label_all(tmp_path, "pulsars", "real")
+    fold()
+    assert query(tmp_path, "SELECT label FROM current_pulsars") == [("real",)] and kept.exists()
+    with open_store(tmp_path) as store:
+        assert [is_real for _, is_real in verdicts(store, "pulsars")] == [True]
+
+
+def test_a_label_does_not_pass_to_another_fold_without_a_period_in_the_same_file(tmp_path):
+    for height in (3, 0):
+        image = np.random.default_rng(height).normal(size=(16, 32)) + height * np.eye(32)[3]
+        np.savez(tmp_path / "a.npz", time_phase=image)
+        pulsesift.screen(tmp_path / "a.npz", tmp_path, plots=False)
+        assert query(tmp_path, "SELECT label FROM current_pulsars") == [(None,)]
+        label_all(tmp_path, "pulsars", "real")
+
+
+def test_a_file_that_grew_after_its_header_was_read_is_not_finished(data, tmp_path, monkeypatch):
+    whole, find_streams = (data / "0.fil").read_bytes(), searching.find_streams
+    (path := tmp_path / "a.fil").write_bytes(whole[: -64 * 1500])
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            searching, "find_streams", lambda paths: (find_streams(paths), path.write_bytes(whole))[0]
+        )
+        assert len(pulsesift.search(path, tmp_path, **OPTIONS).streams) == 1
+    assert pulsesift.search(path, tmp_path, **OPTIONS).skipped == 0
+
+
+def test_a_run_stops_if_its_model_is_replaced(data, tmp_path):
+    model = Path(shutil.copy(SHIPPED_MODEL, tmp_path))
+    with pytest.raises(InputError, match="has changed since the run began"):
+        pulsesift.search(data, model=model, progress=lambda *_: model.write_bytes(b"another"), **OPTIONS)
+
+
+def test_a_long_stream_is_committed_at_once(data, tmp_path, monkeypatch):
+    def progress(task, done, total):
+        assert query(tmp_path, "SELECT count(*) FROM inputs") == [(done // total,)]
+
+    monkeypatch.setattr(searching, "_LIGHT_SAMPLES", 0)
+    monkeypatch.setattr("pulsesift.survey.ledger._COMMIT_EVERY_S", 1000)
+    pulsesift.search(data / "0.fil", tmp_path, progress=progress, **OPTIONS)
+
+
+def test_a_failed_write_leaves_nothing(tmp_path):
+    with pytest.raises(OSError, match="full"), whole_or_not_at_all(tmp_path / "a.png") as unfinished:
+        unfinished.write_bytes(b"half")
+        raise OSError("full")
+    assert not any(tmp_path.iterdir())
+
+
+def test_every_row_of_a_store_of_format_1_opens(tmp_path):
+    """Never make this store again: it stands for those that users hold."""
+    shutil.copy(Path(__file__).with_name("stores") / "format-1.sqlite", tmp_path / STORE)
+    with open_store(tmp_path) as store:
+
+        def rows(table):
+            return store.db.execute(f"SELECT * FROM {table}").fetchall()
+
+        (searched,) = (searched_of(store, row["id"]) for row in rows("input_details"))
+        assert searched.observation.nchan == 64 and sum(mask.count for mask in searched.masks) > 0
+        pulses = [pulse_with_id(store, row["id"]) for row in rows("bursts")]
+        (burst,) = (pulse for pulse in pulses if not pulse.rejection)
+        assert round(burst.dm, -1) == 100 and burst.candidate.views and len(pulses) > 1
+        ((folded, fold),) = ((candidate_of(row), fold_with_id(store, row["id"])) for row in rows("pulsars"))
+        assert folded.is_pulsar and fold.period_s == folded.period_s and fold.time_phase.any()
+        for kind, word in (("bursts", "real"), ("pulsars", "known")):
+            carry_labels(store, kind)
+            assert [row["label"] for row, _ in verdicts(store, kind)] == [word]
+
+
 def test_a_second_writer_a_foreign_file_and_a_later_format_are_refused(data, tmp_path):
     with open_store(tmp_path), pytest.raises(InputError, match="another pulsesift is writing"):
         pulsesift.search(data, tmp_path)
@@ -171,6 +268,23 @@ def test_a_task_that_kills_its_worker_fails_alone():
 
     outcomes = dict(completed(work, range(3), Crew(workers=2)))
     assert "died" in str(outcomes.pop(1)) and outcomes == {0: 0, 2: 20}
+
+
+def test_the_workers_of_a_killed_run_end():
+    script = (
+        "import os, time; from pulsesift.survey.workers import Crew, completed\n"
+        "for _ in completed(lambda seconds, _: time.sleep(seconds), [0, 30], Crew(workers=2)):\n"
+        "    os.kill(os.getpid(), 9)"
+    )
+    # The output ends only when every process that shares it has.
+    killed = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=20)
+    assert killed.returncode == -signal.SIGKILL
+
+
+def test_a_worker_of_the_user_s_own_pool_starts_no_workers(monkeypatch):
+    assert not Crew(threads=2).for_light_tasks(2).is_local
+    monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
+    assert Crew(threads=2).for_light_tasks(2).is_local
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_same_results(data, unbroken, tmp_path, monkeypatch):

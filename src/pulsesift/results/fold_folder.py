@@ -9,6 +9,7 @@ from pulsesift.results.folder import free_name, portable_stem, writing_into
 from pulsesift.results.stamp import is_stamped, stamp_for
 
 FOLDS = "folds"
+_UNFINISHED = f".{'[0-9a-f]' * 16}.partial"
 
 
 @dataclass(frozen=True)
@@ -29,5 +30,5 @@ def remove_other_folds(out: Path, kept: Container[str]) -> None:
     """Those of earlier runs, and what a killed one left unfinished."""
     with writing_into(out):
         for path in (out / FOLDS).iterdir():
-            if f"{FOLDS}/{path.name}" not in kept and (is_stamped(path) or path.match(".*.partial")):
+            if f"{FOLDS}/{path.name}" not in kept and (is_stamped(path) or path.match(_UNFINISHED)):
                 path.unlink()

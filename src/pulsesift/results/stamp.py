@@ -30,8 +30,11 @@ def head(path: Path) -> bytes:
 def whole_or_not_at_all(path: Path) -> Iterator[Path]:
     """Where to write `path`. A killed run must leave no half file, which could pass for the user's."""
     unfinished = path.with_name(f".{path.name}.part")
-    yield unfinished
-    unfinished.replace(path)
+    try:
+        yield unfinished
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)
 
 
 def is_stamped(path: Path) -> bool:

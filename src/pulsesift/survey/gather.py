@@ -19,7 +19,7 @@ from pulsesift.survey.ledger import Ledger
 def gather(ledger: Ledger, catalogue: Catalogue | None, joins_beams: bool, pictured: int) -> SearchResult:
     """The `pictured` brightest bursts come with their views. The verdicts are written back to the store."""
     errors, store = ledger.close(), ledger.store
-    reports, warnings, stored = [], [], {}
+    reports, warnings, stored = [], [], dict[int, Pulse]()
     for row in ledger.inputs():
         searched = searched_of(store, row["id"])
         files = tuple(map(Path, searched.files))

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pulsesift import __version__
+from pulsesift.errors import InputError
 from pulsesift.results.store import Store
 from pulsesift.results.store.database import stored
 from pulsesift.results.store.labels import carry_labels
 
 _COMMIT_EVERY_S = 0.5
-"""A commit waits for the disk, so quick inputs share one. A killed run loses no more work than this."""
+"""A commit waits for the disk, so quick inputs share one."""
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,12 @@ class Ledger:
         self.skipped = self.redone = 0
         """How many inputs were finished already, and how many had been under other settings or content."""
         self.has_begun = False
+        self._model, self._model_state = model, _state(model)
         self._run = {
             "command": command,
             "settings": json.dumps(settings, default=_plain, sort_keys=True),
             "model_name": model.name,
-            "model_sha256": hashlib.sha256(model.read_bytes()).hexdigest(),
+            "model_sha256": _sha256(model),
             "version": __version__,
         }
         # 200 and 200.0 are the same setting.
@@ -72,14 +74,24 @@ class Ledger:
         self._begin()
         self.store.db.execute("UPDATE inputs SET place = ? WHERE id = ?", [entry.place, input_id])
         self.skipped += 1
+        self.save()
         return True
+
+    def require_same_model(self) -> None:
+        """Call it before adding a task's result. Each task reads the model afresh."""
+        if (state := _state(self._model)) != self._model_state:
+            if not self._model.is_file() or _sha256(self._model) != self._run["model_sha256"]:
+                raise InputError(f"{self._model}: has changed since the run began; run it again")
+            self._model_state = state
 
     def add(self, entry: Entry, warnings: Iterable[str] = (), duration_s: float | None = None) -> int:
         """The id under which to add its rows. Call `save` once they are all there."""
         self._begin()
         if entry.files:
             # Of one run, two readings of a file are no change.
-            query = "SELECT 1 FROM inputs WHERE path = ? AND kind = ? AND place IS NULL"
+            query = (
+                "SELECT 1 FROM inputs INDEXED BY inputs_by_path WHERE path = ? AND kind = ? AND place IS NULL"
+            )
             path = stored(entry.files[0].absolute())
             self.redone += bool(self.store.db.execute(query, [path, self.kind]).fetchone())
         return self._insert(entry, warnings=json.dumps(list(warnings)), duration_s=duration_s)
@@ -89,9 +101,11 @@ class Ledger:
         self._failures.append((entry or self.entry(-1, (), str(error)), str(error)))
 
     def save(self, now: bool = False) -> None:
-        while self.has_begun and self._failures:
-            entry, error = self._failures.pop(0)
-            self._insert(entry, warnings="[]", error=error)
+        """Say `now` before a long wait: what is not committed can be lost, and can lock readers out."""
+        if self.has_begun:
+            for entry, error in self._failures:
+                self._insert(entry, warnings="[]", error=error)
+            self._failures.clear()
         if now or time.monotonic() - self._committed_s > _COMMIT_EVERY_S:
             self.store.db.commit()
             self._committed_s = time.monotonic()
@@ -123,11 +137,19 @@ class Ledger:
 
     def _insert(self, entry: Entry, **values: object) -> int:
         files = [str(file.absolute()) for file in entry.files]
-        self.store.db.execute("DELETE FROM inputs WHERE signature = ?", [entry.signature])
+        # The rows that these replace may have labels.
+        self.store.db.execute(
+            "UPDATE inputs SET signature = 'replaced:' || id, place = NULL WHERE signature = ?",
+            [entry.signature],
+        )
         known = {"kind": self.kind, "signature": entry.signature, "run": self._run_id, "place": entry.place}
         return self.store.insert(
             "inputs", {**known, "path": "".join(files[:1]), "files": json.dumps(files), **values}
         )
+
+
+def _sha256(file: Path) -> str:
+    return hashlib.sha256(file.read_bytes()).hexdigest()
 
 
 def _state(file: Path) -> object:

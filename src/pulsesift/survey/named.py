@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from pulsesift.formats.catalogue import Catalogue
 from pulsesift.results.ranking import Screened
+from pulsesift.results.store.database import stored
 from pulsesift.results.store.pulsars import candidate_of
 from pulsesift.survey.known import name_of_fold
 from pulsesift.survey.ledger import Ledger
@@ -19,7 +20,7 @@ def named_candidates(ledger: Ledger, catalogue: Catalogue | None) -> Iterator[tu
         candidate = candidate_of(row, row["place"])
         name = name_of_fold(catalogue, candidate) if catalogue else ""
         if name != candidate.known:
-            db.execute("UPDATE pulsars SET known = ? WHERE id = ?", [name, row["id"]])
+            db.execute("UPDATE pulsars SET known = ? WHERE id = ?", [stored(name), row["id"]])
             candidate = replace(candidate, known=name)
         yield row["id"], candidate
     ledger.carry_labels()

@@ -58,7 +58,7 @@ def run_all(
         )
         _bring_up_to_date(paths, order, ledger, crew, progress)
         errors, inputs = ledger.close(), ledger.inputs()
-        rows = []
+        rows: list[Folded] = []
         for id_, row in named_candidates(ledger, catalogue):
             assert isinstance(row, Folded)
             is_shown = row.is_pulsar or order.command == "fold"
@@ -87,6 +87,7 @@ def _bring_up_to_date(
         for place, recording in enumerate(recordings)
     )
     due = [entry for entry in entries if not (_has_its_folds(ledger, entry) and ledger.claim(entry))]
+    ledger.save(now=True)
     tasks = ((entry, recordings[entry.place].anywhere()) for entry in due)
     anywhere = replace(
         order, model=order.model and order.model.absolute(), out=order.out and order.out.absolute()
@@ -94,6 +95,7 @@ def _bring_up_to_date(
     for done, ((entry, _), outcome) in enumerate(
         completed(partial(_run, anywhere), tasks, crew, progress), 1
     ):
+        ledger.require_same_model()
         recording, file = recordings[entry.place], entry.files[0]
         if isinstance(outcome, InputError):
             ledger.fail(as_named(outcome, entry.files), entry)
@@ -104,7 +106,7 @@ def _bring_up_to_date(
             for row in rows:
                 is_kept = order.out or row.is_pulsar or order.command == "fold"
                 add_candidate(ledger.store, input_id, replace(row, file=file), row.fold if is_kept else None)
-        ledger.save()
+        ledger.save(now=True)
         progress("Observations", done, len(due))
 
 

@@ -97,6 +97,7 @@ def _bring_up_to_date(
     while tasks:
         alone: list[Task] = []
         for task, outcomes in completed(work, tasks, crew):
+            ledger.require_same_model()
             if isinstance(outcomes, InputError) and len(task) > 1:
                 if crew.is_local:
                     raise outcomes
@@ -106,7 +107,7 @@ def _bring_up_to_date(
             each = [outcomes] if isinstance(outcomes, InputError) else outcomes
             for (entry, source), outcome in zip(task, each, strict=True):
                 _add(ledger, entry, source, outcome)
-            ledger.save()
+            ledger.save(now=True)
             done += len(task)
             progress("Screening", done + ledger.skipped, max(total, done + ledger.skipped))
         tasks = alone

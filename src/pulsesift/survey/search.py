@@ -67,11 +67,10 @@ def search_paths(
     listed = [assigned.listed[stream] for stream in streams for _ in readings_of(stream)]
     entries = (stream_entry(ledger, place, stream, listed[place]) for place, stream in enumerate(readings))
     due = [entry for entry in entries if not ledger.claim(entry)]
+    ledger.save(now=True)
     headers = [readings[entry.place].observation for entry in due]
-    if (
-        all(header.nsamples * header.nchan <= _LIGHT_SAMPLES for header in headers)
-        and settings.device == "cpu"
-    ):
+    are_light = all(header.nsamples * header.nchan <= _LIGHT_SAMPLES for header in headers)
+    if are_light and settings.device == "cpu":
         crew = crew.for_light_tasks(len(due) // _LIGHT_STREAMS_A_WORKER)
     done, total = 0, sum(header.nsamples for header in headers)
 
@@ -89,19 +88,22 @@ def search_paths(
     )
     work = partial(_search, replace(settings, model=settings.model.absolute()))
     for (entry, *_), found in completed(work, tasks, crew, show):
+        ledger.require_same_model()
         stream = readings[entry.place]
         if isinstance(found, InputError):
             ledger.fail(as_named(found, entry.files), entry)
         else:
             add_found(ledger, entry, stream, found, settings)
-        ledger.save()
+        ledger.save(now=not are_light or settings.detector != "sweep")
         done += stream.observation.nsamples
         progress("Searching", done, total)
     return assigned.warnings
 
 
 def stream_entry(ledger: Ledger, place: int, stream: Stream, listed: Sequence[Listed] = ()) -> Entry:
-    return ledger.entry(place, [file.path for file in stream.files], (stream.observation.is_rising, *listed))
+    # The length tells, since a file may have grown since its header was read.
+    variant = stream.observation.is_rising, int(stream.observation.nsamples), *listed
+    return ledger.entry(place, [file.path for file in stream.files], variant)
 
 
 def add_found(ledger: Ledger, entry: Entry, stream: Stream, found: Found, settings: Settings) -> None:

@@ -1,6 +1,9 @@
 """Run tasks in this process, in local worker processes or on a Dask cluster."""
 
+import multiprocessing
+import os
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -16,8 +19,8 @@ from pulsesift.threads import Mapper, thread_count, thread_mapper
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
-_IDLE_S = 20
-"""After this a local worker ends itself, as it must if its parent was killed."""
+_IDLE_S, _WATCH_S = 20, 0.2
+"""A local worker ends itself after this long without a task, and looks this often for its parent."""
 _CONNECT_S, _FEWEST_QUEUED = 20, 32
 _DIED = "the worker process died on it, perhaps for lack of memory"
 _per_thread = threading.local()
@@ -54,7 +57,8 @@ class Crew:
         """Unless the user chose, cores go to processes, which share light tasks better than threads do."""
         if self.workers or self.scheduler or workers_worth < (cores := thread_count(self.threads)):
             return self
-        return replace(self, threads=1, workers=cores)
+        # A worker of the user's own pool may have no children.
+        return self if multiprocessing.current_process().daemon else replace(self, threads=1, workers=cores)
 
 
 def completed(
@@ -136,11 +140,29 @@ def _process_pool(workers: int) -> Iterator[Executor]:
     # Unlike the standard library's, its workers do not run the user's script again.
     import loky
 
-    pool = loky.ProcessPoolExecutor(workers, timeout=_IDLE_S, env={"OPENBLAS_NUM_THREADS": "1"})
+    pool = loky.ProcessPoolExecutor(
+        workers,
+        timeout=_IDLE_S,
+        initializer=_end_with,
+        initargs=(os.getpid(),),
+        env={"OPENBLAS_NUM_THREADS": "1"},
+    )
     try:
         yield pool
     finally:
         pool.shutdown(kill_workers=True)
+
+
+def _end_with(parent: int) -> None:
+    """The worker of a killed run would finish its task, and then wait for ever to hand over the result."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(_WATCH_S)
+        os._exit(1)
+
+    if os.name == "posix":
+        threading.Thread(target=watch, daemon=True).start()
 
 
 def _on_cluster(

@@ -5,12 +5,13 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from typing import Any
 
 from pulsesift.bursts.candidate import Views
 from pulsesift.formats.raw_file import shared_frequencies
 from pulsesift.observation import Observation
 from pulsesift.results.records import Pulse
-from pulsesift.results.store.database import Store, number, stored
+from pulsesift.results.store.database import Store, number, path_columns, stored
 from pulsesift.results.store.packing import pack, unpack
 from pulsesift.signal.mask_log import TileMask
 
@@ -48,8 +49,8 @@ def add_details(store: Store, input_id: int, searched: Searched) -> None:
 def add_pulse(store: Store, input_id: int, pulse: Pulse) -> int:
     """Returns its id."""
     values = {name: float(getattr(pulse, name)) for name in _NUMBERS}
-    named = {name: getattr(pulse, name) for name in ("file", *_VERDICTS)}
-    row = store.insert("bursts", {"input": input_id, "path": pulse.file.absolute(), **values, **named})
+    verdicts = {name: getattr(pulse, name) for name in _VERDICTS}
+    row = store.insert("bursts", {"input": input_id, **path_columns(pulse.file), **values, **verdicts})
     store.insert("burst_details", {"id": row, "packed": pack(replace(pulse.candidate, views=None))})
     if pulse.candidate.views:
         store.insert("burst_views", {"id": row, "packed": pack(pulse.candidate.views)})
@@ -102,10 +103,7 @@ def settle(store: Store, pulses: Mapping[int, Pulse]) -> None:
 
 
 def _pulse(row: sqlite3.Row, observation: Observation) -> Pulse:
-    return Pulse(
-        file=Path(os.fsdecode(row["file"])),
-        candidate=unpack(row["packed"]),
-        observation=observation,
-        **{name: number(row[name]) for name in _NUMBERS},  # type: ignore[arg-type]
-        **{name: row[name] for name in _VERDICTS},
-    )
+    values: dict[str, Any] = {name: number(row[name]) for name in _NUMBERS}
+    values |= {name: row[name] if name == "source" else os.fsdecode(row[name]) for name in _VERDICTS}
+    file = Path(os.fsdecode(row["file"]))
+    return Pulse(file, candidate=unpack(row["packed"]), observation=observation, **values)

@@ -48,6 +48,12 @@ def stored(value: Any) -> Any:
         return os.fsencode(value)
 
 
+def path_columns(file: Path | None) -> dict[str, Path | str]:
+    """Those that name a candidate's file."""
+    names = (file, file.absolute(), os.path.realpath(file)) if file else ("",) * 3
+    return dict(zip(("file", "path", "real_path"), names, strict=True))
+
+
 def number(value: float | None) -> float:
     return math.nan if value is None else value
 

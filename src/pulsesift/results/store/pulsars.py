@@ -11,7 +11,7 @@ from pulsesift.formats.folded import read_fold
 from pulsesift.pulsars.inputs import prepare
 from pulsesift.results.folded import Folded
 from pulsesift.results.ranking import Screened
-from pulsesift.results.store.database import Store, number
+from pulsesift.results.store.database import Store, number, path_columns
 from pulsesift.results.store.packing import pack, unpack
 
 _COLUMNS = {
@@ -22,11 +22,8 @@ _COLUMNS = {
 
 def add_candidate(store: Store, input_id: int, candidate: Screened, fold: Fold | None = None) -> None:
     """`fold` is for a candidate that has no file to be read from again."""
-    file = candidate.file
     values = {name: getattr(candidate, name) for name, _ in _COLUMNS[type(candidate)]}
-    row = store.insert(
-        "pulsars", {"input": input_id, "path": file.absolute() if file else "", "file": file or "", **values}
-    )
+    row = store.insert("pulsars", {"input": input_id, **path_columns(candidate.file), **values})
     if fold:
         store.insert("pulsar_views", {"id": row, "packed": pack(fold)})
 

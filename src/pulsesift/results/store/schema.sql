@@ -43,6 +43,7 @@ CREATE TABLE bursts (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     input INTEGER NOT NULL REFERENCES inputs ON DELETE CASCADE,
     path TEXT NOT NULL,  -- absolute
+    real_path TEXT NOT NULL,  -- without links or `..`: labels know a file by it
     file TEXT NOT NULL,  -- as it was named
     toa_s REAL, mjd REAL, dm REAL, dm_err REAL, snr REAL, width_ms REAL, freq_lo_mhz REAL, freq_hi_mhz REAL,
     score REAL, toa_err_ms REAL, mask_dm REAL,
@@ -54,13 +55,15 @@ CREATE TABLE bursts (
 );
 CREATE INDEX bursts_by_input ON bursts (input);
 CREATE INDEX bursts_by_path ON bursts (path);
+CREATE INDEX bursts_by_real_path ON bursts (real_path);
 CREATE TABLE burst_details (id INTEGER PRIMARY KEY REFERENCES bursts ON DELETE CASCADE, packed BLOB NOT NULL);
 CREATE TABLE burst_views (id INTEGER PRIMARY KEY REFERENCES bursts ON DELETE CASCADE, packed BLOB NOT NULL);
 
 CREATE TABLE pulsars (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     input INTEGER NOT NULL REFERENCES inputs ON DELETE CASCADE,
-    path TEXT NOT NULL,  -- both empty for a fold that was given as arrays
+    path TEXT NOT NULL,  -- all three empty for a fold that was given as arrays
+    real_path TEXT NOT NULL,
     file TEXT NOT NULL,
     period_s REAL, dm REAL, snr REAL, score REAL,
     p_profile REAL, p_dm_curve REAL, p_time_phase REAL, p_freq_phase REAL, p_fusion REAL,
@@ -72,6 +75,7 @@ CREATE TABLE pulsars (
     period_bary_s REAL, epoch_bary_mjd REAL, sigma REAL, noise_peaks REAL, listed TEXT, pfd TEXT
 );
 CREATE INDEX pulsars_by_input ON pulsars (input);
+CREATE INDEX pulsars_by_real_path ON pulsars (real_path);
 CREATE TABLE pulsar_views (id INTEGER PRIMARY KEY REFERENCES pulsars ON DELETE CASCADE, packed BLOB NOT NULL);
 
 -- Only ever added to. Each row says enough of its candidate to find it again in a later run.
@@ -80,8 +84,8 @@ CREATE TABLE labels (
     kind TEXT NOT NULL,
     candidate INTEGER NOT NULL,  -- its id in the table that `kind` names
     label TEXT,  -- NULL takes an earlier one back
-    path TEXT NOT NULL,
-    toa_s REAL, period_s REAL, dm REAL, dm_err REAL, width_ms REAL,
+    real_path TEXT NOT NULL,
+    toa_s REAL, period_s REAL, dm REAL, dm_err REAL, snr REAL, width_ms REAL, rejection TEXT,
     made TEXT NOT NULL DEFAULT (datetime('now'))
 );
 
