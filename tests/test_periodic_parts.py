@@ -1,18 +1,26 @@
 """The periodicity search's kernels against plain arithmetic, and its statistics against noise."""
 
 import math
+from dataclasses import replace
 from statistics import NormalDist
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numpy.polynomial import Polynomial
 
 from pulsesift.pulsars.search import ffa
+from pulsesift.pulsars.search.folding import Bands, Folding, Target
 from pulsesift.pulsars.search.harmonics import LANES, find_harmonics
+from pulsesift.pulsars.search.motion import spin_at
+from pulsesift.pulsars.search.optimise import optimise
+from pulsesift.pulsars.search.plan import plan_raw, plan_series
+from pulsesift.pulsars.search.settings import PeriodicSettings
 from pulsesift.pulsars.search.significance import HARMONICS, power_limits, sigma_of_power
 from pulsesift.pulsars.search.spectrum import half_bin_powers, whiten
 from pulsesift.signal.clean import dither_place
+from pulsesift.simulate import Telescope
 
 
 def powers_of(series):
@@ -79,6 +87,38 @@ def test_a_signal_is_found_at_its_fundamental_wherever_that_falls(cycles, duty, 
     found = found[: find_harmonics(*powers_of(series), 6.0, power_limits(6), found)]
     assert found[0, 0] / 2 == pytest.approx(cycles, abs=0.15)
     assert found[0, 1] > 0.45 * snr
+
+
+def bright_series(count, cycles, duty, snr):
+    pulses = np.exp(-0.5 * ((np.arange(count) * cycles / count % 1 - 0.5) * 2.355 / duty) ** 2)
+    noise = np.random.default_rng(0).standard_normal(count)
+    return noise + snr * (pulses - pulses.mean()) / pulses.std() / math.sqrt(count)
+
+
+def test_a_bright_millisecond_pulsar_is_not_put_at_a_fraction_of_its_frequency():
+    for cycles in np.linspace(700.3, 3000.7, 40):
+        series, found = bright_series(2**15, cycles, 1.5 * cycles / 2**15, 400), np.empty((64, 3))
+        assert find_harmonics(*powers_of(series), 6.0, power_limits(6), found)
+        assert found[0, 0] / 2 == pytest.approx(cycles, abs=0.3)
+
+
+def test_a_bright_isolated_pulsar_gets_no_period_derivative():
+    observation = Telescope.spanning("Parkes", 64, 1500, 1200, 5e-4).observation(8)
+    bands = Bands(replace(observation, freqs_mhz=observation.freqs_mhz[:1]))
+    series = bright_series(observation.nsamples, 8 * 31.7, 0.02, 1000).astype(np.float32)
+    for miss_hz in np.linspace(-0.005, 0.005, 8):
+        folding = Folding(Target(Polynomial([0, 31.7 + miss_hz]), 10, 0.04), bands)
+        folding.add(series[:, None])
+        assert spin_at(optimise(folding).phase, 4)[:2] == (pytest.approx(31.7, abs=5e-4), 0)
+
+
+@pytest.mark.parametrize("period_s", [0.01, 0.06, 0.3, 1.0, 5.0])
+def test_a_higher_shortest_period_keeps_the_resolution_of_the_periods_that_remain(period_s):
+    observation = Telescope.spanning("Parkes", 64, 1500, 1200, 6.4e-5).observation(60)
+    for plan in (plan_series, lambda *given: plan_raw(*given, 1e9)[1]):
+        usual, narrow = (plan(observation, PeriodicSettings(period_min_s=low)) for low in (1e-3, period_s))
+        assert {f for f, job in usual.items() if job.bins.stop * job.tsamp_s > period_s} <= set(narrow)
+        assert narrow[min(narrow)].tsamp_s <= period_s / 64
 
 
 def test_the_dither_of_cleaning_has_no_period():

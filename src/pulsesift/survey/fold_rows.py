@@ -78,6 +78,7 @@ def _row(
     period_s, own = 1 / spin[0], barycentric or spin
     prepared = prepare(optimum.as_fold(folding.bands.centres_mhz, period_s))
     (verdict,) = work.model.judge([prepared.inputs])
+    heads: tuple[float, float, float, float, float] = tuple(verdict.heads[:-1].tolist())
     return Folded(
         file,
         index,
@@ -85,7 +86,7 @@ def _row(
         optimum.dm,
         prepared.snr,
         as_in_table(verdict.score),
-        *verdict.heads[:-1].tolist(),
+        *heads,
         period_err_s=optimum.freq_err_hz * period_s**2,
         pdot=-spin[1] * period_s**2 + 0,
         accel_m_s2=round(-LIGHT_M_S * own[1] / own[0], 4) + 0,

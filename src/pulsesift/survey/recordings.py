@@ -130,5 +130,6 @@ def find_recordings(paths: Iterable[str | os.PathLike[str]], errors: list[InputE
         except InputError as error:
             errors.append(error)
     streams = streams_of(raw, errors, bridges_gaps=True)
-    recordings = [*series.values(), *(Raw(reading) for stream in streams for reading in readings_of(stream))]
+    recordings: list[Recording] = [*series.values()]
+    recordings += (Raw(reading) for stream in streams for reading in readings_of(stream))
     return sorted(recordings, key=lambda recording: recording.files[0])

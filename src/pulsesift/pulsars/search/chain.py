@@ -3,7 +3,7 @@
 import math
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -140,7 +140,9 @@ def _require_disk(needed: float, folder: Path | None) -> None:
         )
 
 
-def _run(tasks: list[Callable[[], NDArray[np.void]]], mapper: Mapper, progress: Progress) -> NDArray[np.void]:
+def _run(
+    tasks: Sequence[Callable[[], NDArray[np.void]]], mapper: Mapper, progress: Progress
+) -> NDArray[np.void]:
     found = [np.empty(0, PEAK)]
     for peaks in mapper(lambda task: task(), tasks):
         found.append(peaks)

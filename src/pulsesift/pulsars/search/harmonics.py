@@ -53,7 +53,8 @@ def find_harmonics(
                 continue
             if count == len(found):
                 return count
-            frequency, harmonics = _fundamental(powers, top / harmonics, harmonics, power, lowest)
+            frequency, harmonics, power = _without_empty_harmonics(powers, top / harmonics, harmonics, power)
+            frequency, harmonics = _fundamental(powers, frequency, harmonics, power, lowest)
             frequency, harmonics = _all_harmonics(powers, frequency, harmonics)
             sigma = max(sigma, sigma_of_power(_comb(powers, frequency, 1, harmonics, 0, math.inf), harmonics))
             _cut_out(powers, spectrum[: len(spectrum) * (sigma > BRIGHT_SIGMA)], frequency, harmonics)
@@ -102,6 +103,25 @@ def _comb(powers: NDArray, frequency: float, first: int, last: int, skipped: int
         if not skipped or harmonic % skipped:
             summed += min(powers[min(int(harmonic * frequency + 0.5), len(powers) - 1)], most)
     return summed
+
+
+@kernel
+def _without_empty_harmonics(
+    powers: NDArray, frequency: float, harmonics: int, power: float
+) -> tuple[float, int, float]:
+    """Multiply the frequency for as long as the harmonics that this drops hold only noise, or a stray line.
+
+    A bright signal can sum best at a fraction of its frequency, whose comb is finer or ends nearer Nyquist.
+    """
+    for divisor in _DIVISORS:
+        while harmonics >= divisor:
+            fewer = harmonics // divisor
+            kept = _comb(powers, frequency * divisor, 1, fewer, 0, math.inf)
+            witnessed = _comb(powers, frequency, 1, harmonics, divisor, _LOUDEST_WITNESS)
+            if kept < power / 2 or sigma_of_power(kept, fewer) < sigma_of_power(kept + witnessed, harmonics):
+                break
+            frequency, harmonics, power = frequency * divisor, fewer, kept
+    return frequency, harmonics, power
 
 
 @kernel

@@ -77,7 +77,7 @@ def _phase(spin: Spin) -> Polynomial:
 
 def terms_of(polynomial: Polynomial) -> NDArray[np.float64]:
     """(DEGREE + 1,), from the constant up."""
-    return np.append(polynomial.coef, np.zeros(DEGREE))[: DEGREE + 1]
+    return np.append(polynomial.coef, np.zeros(DEGREE))[: DEGREE + 1].astype(np.float64)
 
 
 def spin_at(phase: Polynomial, seconds: float) -> Spin:

@@ -33,8 +33,8 @@ class Optimum:
     snr: float
     width_turns: float
     """Both of the best Gaussian, the width at half its height."""
-    time_phase: NDArray[np.float32]
-    freq_phase: NDArray[np.float32]
+    time_phase: NDArray[np.floating]
+    freq_phase: NDArray[np.floating]
 
     def as_fold(self, freqs_mhz: NDArray[np.float64], period_s: float) -> Fold:
         has_bands = len(freqs_mhz) > 1
@@ -50,7 +50,7 @@ class Optimum:
 
 def optimise(folding: Folding) -> Optimum:
     target, bands, duration_s = folding.target, folding.bands, folding.bands.observation.duration_s
-    harmonics = np.fft.rfft(folding.cube(), norm="ortho")
+    harmonics = np.fft.rfft(folding.cube(), norm="ortho").astype(np.complex64, copy=False)
     harmonics[..., -1] = 0
     parts, _, count = harmonics.shape
     times_s = (np.arange(parts) + 0.5) * folding.part_samples * folding.tsamp_s
@@ -95,6 +95,15 @@ def optimise(folding: Folding) -> Optimum:
             moves[2] += _best(in_frequency(), allowed[:, None], [sweeps], widths, noise)[1][0]
         snr, width = _best_width(in_time().sum(axis=0), noise)
 
+    # The rounds turn rows by whole bins, and for a bright pulse that rounding alone can favour a bend.
+    if bend_turns := moves[1]:
+        moves[1] = 0
+        straight, straight_width = _best_width(in_time().sum(axis=0), noise)
+        if snr**2 - straight**2 > _BEND_GAIN:
+            moves[1] = bend_turns
+        else:
+            snr, width = straight, straight_width
+
     error_turns = _TIMING_WIDTHS * width / max(snr, 1)
     return Optimum(
         target.phase - moves[0] * curves[0] - moves[1] * curves[1],
@@ -120,7 +129,7 @@ def _noise(harmonics: Harmonics) -> float:
     return math.sqrt(float(np.vdot(harmonics, harmonics).real) / harmonics.shape[2] / 2) + 1e-30
 
 
-def _matched(rows: Harmonics, widths: NDArray | float, noise: float) -> NDArray[np.float32]:
+def _matched(rows: Harmonics, widths: NDArray | float, noise: float) -> NDArray[np.float64]:
     """(..., finer bin): the S/N that each row adds to a Gaussian at each phase."""
     count = rows.shape[-1]
     template = np.exp(-0.5 * (np.multiply.outer(widths, np.arange(count)) * 2 * math.pi / 2.355) ** 2)

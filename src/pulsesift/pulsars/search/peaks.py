@@ -101,7 +101,8 @@ def _leads(source_time: Polynomial, job: Job) -> NDArray[np.float64] | None:
 def _spectra(series: NDArray[np.float32], name: str) -> NDArray[np.complex64]:
     # Only with this norm does NumPy stay in single precision, and it takes four rows as fast as two.
     out = scratch(name, (len(series), series.shape[1] // 2 + 1), np.complex64)
-    return np.fft.rfft(series, norm="ortho", out=out)
+    np.fft.rfft(series, norm="ortho", out=out)
+    return out
 
 
 def _table(freqs_hz: NDArray, *columns: NDArray | float) -> NDArray[np.void]:

@@ -20,8 +20,10 @@ from pulsesift.signal.plan import Level, Plan, dm_reach, plan_of, require_search
 
 FEWEST_TURNS = 3
 _FEWEST_SAMPLES = 256
-_MOST_SAMPLES_A_PERIOD = 32
+_MOST_SAMPLES_A_PERIOD = 128
 """Of the shortest period. Finer levels would only add harmonics that are not summed."""
+_FASTEST_PERIOD_S, _MOST_SAMPLES_OF_FASTEST = 1e-3, 32
+"""The fastest pulsars have wide pulses, and cost the most."""
 _SHORTEST_FFA_S, _FINEST_FFA_S = 0.05, 0.7e-3
 _FEWEST_BINS, _MOST_BINS = 16, 2048
 _SMEARING_SAMPLES = (2.5, 1.25, 0.6)
@@ -59,12 +61,14 @@ def longest_period_s(observation: Observation, settings: PeriodicSettings) -> fl
 
 def plan_series(observation: Observation, settings: PeriodicSettings) -> dict[int, Job]:
     """By the number of the series' samples in one of the job's."""
-    factors = _factors(observation, settings)
+    factors = _factors(observation, settings, _SERIES_FINENESS)
     jobs = {factor: _job(observation, settings, factor, 0, _SERIES_FINENESS) for factor in factors}
     return {factor: job for factor, job in jobs.items() if job.bins or factor == factors[0]}
 
 
-def plan_raw(observation: Observation, settings: PeriodicSettings, room_bytes: float) -> tuple[Plan, dict]:
+def plan_raw(
+    observation: Observation, settings: PeriodicSettings, room_bytes: float
+) -> tuple[Plan, dict[int, Job]]:
     """The levels to clean and dedisperse within `room_bytes`, and the `Job` of each that is searched."""
     require_searchable(observation)
     dm_max = min(settings.dm_max, observation.duration_s / observation.unit_sweep_s)
@@ -83,7 +87,7 @@ def plan_raw(observation: Observation, settings: PeriodicSettings, room_bytes: f
     )
 
 
-def _factors(observation: Observation, settings: PeriodicSettings) -> list[int]:
+def _factors(observation: Observation, settings: PeriodicSettings, fineness: int) -> list[int]:
     """Of the levels that may be searched, from the finest."""
     longest_s, tsamp_s = longest_period_s(observation, settings), observation.tsamp_s
     if observation.nsamples < _FEWEST_SAMPLES or longest_s <= max(settings.period_min_s, 4 * tsamp_s):
@@ -91,7 +95,14 @@ def _factors(observation: Observation, settings: PeriodicSettings) -> list[int]:
             f"its {observation.nsamples} samples ({observation.duration_s:.3g} s) are too few, or too "
             f"coarse, for periods from {settings.period_min_s:g} to {settings.period_max_s:g} s"
         )
-    finest = 2 ** max(math.ceil(math.log2(settings.period_min_s / _MOST_SAMPLES_A_PERIOD / tsamp_s)), 0)
+    shortest_s = settings.period_min_s
+    for_fft_s = max(
+        shortest_s / _MOST_SAMPLES_A_PERIOD, min(shortest_s, _FASTEST_PERIOD_S) / _MOST_SAMPLES_OF_FASTEST
+    )
+    finest = 2 ** max(math.ceil(math.log2(for_fft_s / tsamp_s)), 0)
+    # The FFA resolves narrower pulses than the FFT, and a narrow range of periods must not lose them.
+    while finest > 1 and _longest_ffa_s(finest // 2 * tsamp_s, fineness) > shortest_s:
+        finest //= 2
     coarser = (finest << doublings for doublings in count(1))
     return [finest, *takewhile(lambda factor: _FEWEST_BINS * factor * tsamp_s <= longest_s, coarser)]
 
@@ -99,7 +110,7 @@ def _factors(observation: Observation, settings: PeriodicSettings) -> list[int]:
 def _levels(
     observation: Observation, settings: PeriodicSettings, dm_max: float, smearing_samples: float
 ) -> tuple[list[Level], dict[int, Job]]:
-    factors, levels, jobs = _factors(observation, settings), [], {}
+    factors, levels, jobs = _factors(observation, settings, 1), [], {}
     # Trials down to DM 0 are what tells an undispersed signal.
     dm_min, finer = (0.0 if settings.dm_min < dm_max / 4 else settings.dm_min), (math.nan, math.nan)
     for factor in (1 << doublings for doublings in range(factors[-1].bit_length())):
@@ -121,14 +132,17 @@ def _levels(
     return levels[: max(jobs).bit_length()], jobs
 
 
+def _longest_ffa_s(tsamp_s: float, fineness: int) -> float:
+    """Slower pulsars have smaller duty cycles and cost less: from 100 bins at 0.1 s to 650 at 10 s."""
+    return 0.1 * (2 * fineness * tsamp_s / 1e-3) ** (5 / 3) if fineness * tsamp_s > _FINEST_FFA_S else 0
+
+
 def _job(
     observation: Observation, settings: PeriodicSettings, factor: int, sweep_s: float, fineness: int
 ) -> Job:
     tsamp_s, longest_s = factor * observation.tsamp_s, longest_period_s(observation, settings)
     bins = range(0)
-    if fineness * tsamp_s > _FINEST_FFA_S:
-        # Slower pulsars have smaller duty cycles and cost less: from 100 bins at 0.1 s to 650 at 10 s.
-        handover_s = 0.1 * (2 * fineness * tsamp_s / 1e-3) ** (5 / 3)
+    if handover_s := _longest_ffa_s(tsamp_s, fineness):
         first = max(int(max(settings.period_min_s, _SHORTEST_FFA_S) / tsamp_s), _FEWEST_BINS)
         bins = range(first, min(math.ceil(min(handover_s, longest_s) / tsamp_s), _MOST_BINS))
     step = _ACCEL_STEP * LIGHT_M_S * tsamp_s / observation.duration_s**2
@@ -139,4 +153,5 @@ def _job(
             f"of {_MOST_ACCELS:,}; lower --accel-max to {step * (_MOST_ACCELS // 2):.3g}"
         )
     samples = math.ceil(observation.nsamples / factor) + math.ceil(sweep_s / tsamp_s)
-    return Job(tsamp_s, samples, (settings.period_min_s, longest_s), bins, step * np.arange(-side, side + 1))
+    accels = step * np.arange(-side, side + 1, dtype=np.float64)
+    return Job(tsamp_s, samples, (settings.period_min_s, longest_s), bins, accels)

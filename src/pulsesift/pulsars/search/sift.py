@@ -73,7 +73,7 @@ def _harmonics(peaks: NDArray[np.void], duration_s: float) -> NDArray[np.bool_]:
 
 
 def echoes(folds: NDArray[np.void], observation: Observation) -> NDArray[np.bool_]:
-    """Which folds, as `PEAK`s with their S/N and the best first, show little more than a brighter one leaves at their period.
+    """Which folds, as `PEAK`s with their S/N and the best first, show only what a brighter one leaves there.
 
     A bright pulsar makes a pulse at almost any ratio of its period, once a fold has been tuned to it.
     """
