@@ -156,6 +156,7 @@ def test_a_crowded_beam_names_only_the_best_placed(tmp_path):
         " My source ;60;-0,5;30,5;250\r\n;;;;\r\n",
         "#;PSRJ;RAJ;DECJ;DM;F0;P1\n;;(hms);(dms);(cm^-3 pc);(Hz);\n1;My source;04:00;-00:30;30.5;4;*\n",
         "source\tra\tdec\tdm\tp0\tnotes\nMy source\t4h00m00s\t\u22120d30m00s\t30.5\t2.5E-1\tseen, twice\n",
+        'name,ra,dec,dm,p0,notes\nMy source,60,-0.5,30.5,0.25,"two\nlines"\n',
         'name ra dec dm period\n"My source"  60.0 -0.5 30.5 .25\n# a remark\n',
     ],
 )
@@ -173,6 +174,7 @@ def test_tables_as_users_save_them(tmp_path, text):
         ("name,dm\n", "lists no sources"),
         ("name,dm\na,thirty", "line 2: DM is 'thirty'"),
         ("name,dm\na,30,5", "line 2: has 3 columns"),
+        ('name,dm,notes\na,30,"open\nb,40,', "not a well-formed table"),
         ("name,dm\n,30", "line 2: has no name"),
         ("name,dm\n=1+1,30", "line 2: the name"),
         ("name,p0\na,0", "line 2: P0 is 0"),

@@ -130,21 +130,21 @@ def _table(lines: Lines) -> Iterator[_Record]:
         if not found:
             raise InputError("is neither psrcat.db nor a table with the columns name and dm or period_s")
         above, separator, keys = found
-        for heading in _cells(lines[above - 1][1], separator):
+        for heading in next(csv.reader([lines[above - 1][1]], delimiter=separator, skipinitialspace=True)):
             if not _key(heading) and (key := _key(re.split(r"[(\[]", heading)[0])):
                 raise InputError(f"the column {quoted(heading)} has a unit that is not known for {key}")
-        for count, line in lines[above:]:
-            cells = _cells(line, separator)
+        body = [(count, line) for count, line in lines[above:] if not line.startswith("#")]
+        rows = csv.reader(
+            (f"{line}\n" for _, line in body), delimiter=separator, skipinitialspace=True, strict=True
+        )
+        for row in rows:
+            count, cells = body[rows.line_num - 1][0], [cell.strip() for cell in row]
             is_units = all(not cell or cell.startswith("(") for cell in cells)
-            if not (line.startswith("#") or is_units or list(map(_key, cells)) == keys):
+            if not (is_units or list(map(_key, cells)) == keys):
                 with at_line(count):
                     yield _row(count, keys, cells, has_decimal_commas=separator != ",")
     except csv.Error as error:
         raise InputError(f"is not a well-formed table ({error})") from None
-
-
-def _cells(line: str, separator: str) -> list[str]:
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
 
 
 def _key(heading: str) -> str:
@@ -178,7 +178,8 @@ def _name(value: _Value) -> str:
     # The first character also keeps a spreadsheet from taking the name for a formula.
     if not (_NAME.fullmatch(name) and name.isprintable()):
         raise InputError(
-            f"line {value.line}: the name {quoted(name)} must start with a letter or digit, and have up to 80"
+            f"line {value.line}: the name {quoted(name)} is not 1 to 80 printable characters"
+            " that start with a letter or digit"
         )
     return name
 

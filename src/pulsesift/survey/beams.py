@@ -84,7 +84,7 @@ def _events(sightings: list[_Sighting]) -> Iterator[list[_Sighting]]:
     """Each brightest first. The brightest claims one pulse at most of each other stream, so none chain."""
     sightings.sort()
     times_s = [sighting.time_s for sighting in sightings]
-    claimed = set()
+    claimed: set[int] = set()
     for leader in sorted(sightings, key=lambda sighting: -sighting.snr):
         if leader.place in claimed:
             continue
