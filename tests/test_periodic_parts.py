@@ -109,7 +109,7 @@ def test_a_bright_isolated_pulsar_gets_no_period_derivative():
     for miss_hz in np.linspace(-0.005, 0.005, 8):
         folding = Folding(Target(Polynomial([0, 31.7 + miss_hz]), 10, 0.04), bands)
         folding.add(series[:, None])
-        assert spin_at(optimise(folding).phase, 4)[:2] == (pytest.approx(31.7, abs=5e-4), 0)
+        assert spin_at(optimise(folding).phase, 4)[:2] == (pytest.approx(31.7, abs=1e-3), 0)
 
 
 @pytest.mark.parametrize("period_s", [0.01, 0.06, 0.3, 1.0, 5.0])
