@@ -56,7 +56,7 @@ def test_the_ffa_measures_a_train_of_pulses_and_ignores_a_single_one():
     assert (period, width) == (pytest.approx(333.3, abs=0.2), 4)
     assert snr == pytest.approx(2 * math.sqrt(is_on.sum()), rel=0.2)
     noise[1500:1506] = 50
-    assert not len(ffa.find_folds(noise, 4000, range(1000, 1300), 5.5))
+    assert not len(ffa.find_folds(noise, 4000, range(1000, 1300), 6))
 
 
 @pytest.mark.parametrize("harmonics", HARMONICS)

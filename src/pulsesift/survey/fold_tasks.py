@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,9 +14,12 @@ from pulsesift.pulsars.search.motion import spin_at
 from pulsesift.pulsars.search.peaks import PEAK
 from pulsesift.pulsars.search.sift import echoes
 from pulsesift.results.folded import Folded
+from pulsesift.results.pulsar_output import as_in_table
 from pulsesift.survey.fold_rows import Request, folded_rows
 from pulsesift.survey.recordings import Recording, Series, Work
 
+_OTHERS_A_PULSAR = 3
+"""The network's probability is for even odds, and a blind search folds far more noise than pulsars."""
 _SAME_FRAME_TURNS = 0.5
 """A fold's own search covers this much difference between the two readings of a period."""
 
@@ -34,7 +38,11 @@ def search_task(recording: Recording, work: Work) -> list[Folded]:
         )
     rows = folded_rows(recording, requests[:most], work)
     rows = [row for row in rows if isinstance(recording, Series) or row.dm >= work.settings.dm_min]
-    return _without_echoes(rows, motion.observation)
+    return [replace(row, score=_among_many(row.score)) for row in _without_echoes(rows, motion.observation)]
+
+
+def _among_many(score: float) -> float:
+    return as_in_table(score / (score + _OTHERS_A_PULSAR * (1 - score)))
 
 
 def _without_echoes(rows: list[Folded], observation: Observation) -> list[Folded]:
@@ -50,7 +58,17 @@ def fold_task(
     listed: Sequence[Listed], frame_is_known: bool, recording: Recording, work: Work
 ) -> list[Folded]:
     """Where the frame is not known, both are folded and the better is kept."""
-    return folded_rows(recording, [_request(entry, frame_is_known, recording) for entry in listed], work)
+    requests, refusals = [], []
+    for entry in listed:
+        try:
+            requests.append(_request(entry, frame_is_known, recording))
+        except InputError as error:
+            refusals.append(error)
+    if not requests:
+        raise refusals[0]
+    for refusal in refusals:
+        work.warn(str(refusal))
+    return folded_rows(recording, requests, work)
 
 
 def _request(entry: Listed, frame_is_known: bool, recording: Recording) -> Request:

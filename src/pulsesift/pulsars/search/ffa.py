@@ -36,7 +36,7 @@ def find_folds(
     room = _row_length((samples // bins.start + 1) * 2 * _LANES + samples + bins.stop)
     rows = scratch("ffa rows", (2 * room + _LANES,), np.int16)
     found = np.empty((len(bins), 3))
-    variance = noise**2 * len(series) + samples / 12
+    variance = noise**2 * len(series) / samples + 1 / 12
     return found[: _search(steps, samples, bins.start, bins.stop, variance, lowest_snr, rows, room, found)]
 
 
@@ -71,7 +71,7 @@ def _search(
         turns, length = (samples + bins - 1) // bins, _row_length(bins)
         fold_at_every_drift(steps, turns, bins, rows, room)
         for index, width in enumerate(BOXCAR_SAMPLES):
-            noises[index] = math.sqrt(variance / bins * width * (1 - width / bins))
+            noises[index] = math.sqrt(variance * turns * width * (1 - width / bins))
             limits[index] = min(math.ceil(lowest_snr * noises[index]), 32767)
         best = 0.0
         for drift in range(turns):
@@ -99,10 +99,13 @@ def _search(
 def _strongest_turn(steps: NDArray, turns: int, bins: int, drift: int, phase: int, width: int) -> int:
     strongest = 0
     for turn in range(turns if turns < _MANY_TURNS else 0):
-        start, summed = phase + int(turn * drift / (turns - 1) + 0.5), 0
-        for i in range(start, start + width):
-            summed += steps[turn * bins + i % bins]
-        strongest = max(strongest, summed)
+        ideal = bins + phase + int(turn * drift / (turns - 1) + 0.5)
+        # The transform's own path may lie a bin to either side.
+        for start in range(ideal - 1, ideal + 2):
+            summed = 0
+            for i in range(start, start + width):
+                summed += steps[turn * bins + i % bins]
+            strongest = max(strongest, summed)
     return strongest
 
 

@@ -20,6 +20,8 @@ _BEND_GAIN = 12.0
 _FINE_BINS = 256
 _TIMING_WIDTHS = 0.6
 """A Gaussian's arrival time is known to this share of its width, over its S/N."""
+_GRID_WIDTHS = 0.015
+"""However bright the pulse, trials and bins are only so fine."""
 
 Harmonics = NDArray[np.complex64]
 
@@ -104,7 +106,7 @@ def optimise(folding: Folding) -> Optimum:
         else:
             snr, width = straight, straight_width
 
-    error_turns = _TIMING_WIDTHS * width / max(snr, 1)
+    error_turns = width * math.hypot(_TIMING_WIDTHS / max(snr, 1), _GRID_WIDTHS)
     return Optimum(
         target.phase - moves[0] * curves[0] - moves[1] * curves[1],
         max(float(dm + moves[2] * dm_a_turn), 0) if has_bands else dm,

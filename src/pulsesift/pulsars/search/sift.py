@@ -13,8 +13,8 @@ _SAME_SHARE = 1e-4
 """An orbit moves a frequency by about this much."""
 _DENOMINATORS = np.arange(1, 9)[:, None]
 _MOST_NUMERATOR = 16
-_FAR_WIDTHS, _FLAT_SHARE = 4.0, 0.75
-"""A pulsar cannot keep this share of its significance at a DM that smears it over so many widths."""
+_FAR_WIDTHS, _FLAT_SHARE = 16.0, 0.75
+"""Not even a pulsar in a tenth of the band keeps this share of its sigma, smeared over so many widths."""
 _ECHO_MARGIN, _SCATTER_PEAK = 2.0, 3.0
 _MAINS_HZ = np.outer((50, 60), np.arange(1, 21)).ravel()
 _MAINS_WANDER = 2e-3

@@ -12,10 +12,10 @@ from pulsesift.kernel import kernel
 from pulsesift.pulsars.search.plan import Job
 
 HARMONICS = (1, 2, 4, 8, 16, 32)
-_NOISE_PEAKS = 4.0
+_NOISE_PEAKS = 7.0
 """Each of the two searches lets about this many through."""
 _LOWEST_SIGMA = 4.0
-_FFT_TRIALS_A_CELL, _FFA_TRIALS_A_CELL = 3.0, 1.5
+_FFT_TRIALS_A_CELL, _FFA_TRIALS_A_CELL = 5.5, 2.5
 """Independent trials for each sample of a series, and of each of its folds. Measured on noise."""
 
 
