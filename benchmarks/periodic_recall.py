@@ -20,6 +20,7 @@ OBSERVATION = replace(
 """The band falls, since PRESTO misreads a filterbank whose band rises."""
 DM_RANGE = {"dm_min": 3, "dm_max": 300}
 SNRS = (12, 20)
+FILES = {"light": 20, "heavy": 10, "none": 8}
 
 
 def random_pulsar(rng, snr, observation=OBSERVATION):
@@ -46,15 +47,19 @@ def is_match(period_s, dm, pulsar, observation=OBSERVATION):
     return max(drift, abs(dm - pulsar.dm) * observation.unit_sweep_s / pulsar.period_s) < 4 * width_turns
 
 
+def sweep_in_widths(pulsar):
+    return pulsar.dm * OBSERVATION.unit_sweep_s / (pulsar.duty * pulsar.period_s)
+
+
 def search(simulation, folder, threads, **options):
     write_filterbank(folder / "scene.fil", simulation)
     return pulsesift.periodic(folder / "scene.fil", **DM_RANGE, threads=threads, **options).candidates
 
 
 def recall(folder, options):
-    for level in options.levels:
+    for level, files in FILES.items():
         trials, false = [], 0
-        for number in range(options.files):
+        for number in range(files):
             simulation, pulsars = scene([options.seed, number], options.pulsars, level)
             rows = search(simulation, folder, options.threads)
             unclaimed = [candidate for candidate in rows if candidate.is_pulsar]
@@ -63,16 +68,15 @@ def recall(folder, options):
                 unclaimed = [candidate for candidate in unclaimed if candidate is not found]
                 trials.append((pulsar, found))
             false += len(unclaimed)
-        print(f"\n{level} interference: {false / options.files:.2f} false acceptances a file")
+        print(f"\n{level} interference: {false / files:.2f} false acceptances a file")
         groups = {
             "All": lambda p: True,
             "Under 0.1 s": lambda p: p.period_s < 0.1,
             "0.1-1 s": lambda p: 0.1 <= p.period_s < 1,
             "Over 1 s": lambda p: p.period_s >= 1,
             "Duty cycle under 1.5%": lambda p: p.duty < 0.015,
-            "Sweep under twice the width": lambda p: (
-                p.dm * OBSERVATION.unit_sweep_s < 2 * p.duty * p.period_s
-            ),
+            "Sweep over three times the width": lambda p: sweep_in_widths(p) >= 3,
+            "Sweep under that": lambda p: sweep_in_widths(p) < 3,
         }
         header("Pulsars", *(f"{what} at S/N {snr}" for snr in SNRS for what in ("Listed", "Accepted")))
         for name, belongs in groups.items():
@@ -101,11 +105,9 @@ def main():
     parts = {part.__name__: part for part in (recall, calibration)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")
-    parser.add_argument("--levels", nargs="+", default=["light", "heavy"])
-    parser.add_argument("--files", type=int, default=20)
     parser.add_argument("--pulsars", type=int, default=10, help="in each file")
     parser.add_argument("--noise-files", type=int, default=6)
-    parser.add_argument("--seed", type=int, default=6060)
+    parser.add_argument("--seed", type=int, default=6161)
     parser.add_argument("--threads", type=int, default=2)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

@@ -76,8 +76,8 @@ def train(out, schedule, device):
 
 def candidate_sets(half):
     """For the simulated, real and GHRSS sets: the prepared candidates, and their labels."""
-    from pulsesift.survey.labelled import find_labelled
     from pulsesift.survey.judging import prepared
+    from pulsesift.survey.labelled import find_labelled
 
     rng = np.random.default_rng(2027)
     sets = [[random_labelled(rng) for _ in range(SIMULATED)]]

@@ -138,7 +138,7 @@ def test_results_without_sources_are_replaced_too(tmp_path):
     columns = "file,toa_s,mjd,dm,dm_err,snr,width_ms,freq_lo_mhz,freq_hi_mhz,score,toa_err_ms,mask_dm,plot"
     (tmp_path / "bursts.csv").write_text(f"{columns}\n")
     write(tmp_path, [make_pulse()])
-    assert (tmp_path / "bursts.csv").read_text().startswith(f"{columns},source\n")
+    assert (tmp_path / "bursts.csv").read_text().startswith(f"{columns},source,beams,known\n")
     assert read_table(tmp_path / "bursts.csv")[0]["source"] == ""
     assert read_table(tmp_path / "sources.csv") == []
 

@@ -68,7 +68,7 @@ class Masked:
         self._source, self._interval_samples = source, mask.interval_samples
         self._start = mask.start_of(source.observation)
         self._cells = mask.cells if self.observation.is_rising else mask.cells[:, ::-1]
-        self._is_blank = mask.cells.all(axis=1)
+        self._is_blank = np.asarray(mask.cells.all(axis=1))
 
     def read(self, start: int, count: int) -> Block:
         block = self._source.read(start, count)

@@ -12,7 +12,7 @@ _SAME_WIDTHS = 1.5
 _SAME_SHARE = 1e-4
 """An orbit moves a frequency by about this much."""
 _DENOMINATORS = np.arange(1, 9)[:, None]
-_MOST_NUMERATOR = 16
+_MOST_NUMERATOR, _RATIO_MARGIN = 16, 1.3
 _FAR_WIDTHS, _FLAT_SHARE = 16.0, 0.75
 """Not even a pulsar in a tenth of the band keeps this share of its sigma, smeared over so many widths."""
 _ECHO_MARGIN, _SCATTER_PEAK = 2.0, 3.0
@@ -23,7 +23,7 @@ _MAINS_WANDER = 2e-3
 def sift(peaks: NDArray[np.void], observation: Observation, dm_min: float) -> NDArray[np.void]:
     """The best of each family of `PEAK`s that may be a pulsar, by falling sigma."""
     leaders, is_undispersed = _leaders(peaks, observation)
-    kept = ~_harmonics(leaders, observation.duration_s) & ~is_undispersed
+    kept = ~_harmonics(leaders, observation) & ~is_undispersed
     if observation.nchan > 1:
         return leaders[kept & (leaders["dm"] >= dm_min)]
     # With no DM to tell them apart, the mains are known by their frequency alone.
@@ -53,9 +53,9 @@ def _leaders(peaks: NDArray[np.void], observation: Observation) -> tuple[NDArray
     return peaks[leaders], np.array(is_undispersed, np.bool_)
 
 
-def _harmonics(peaks: NDArray[np.void], duration_s: float) -> NDArray[np.bool_]:
+def _harmonics(peaks: NDArray[np.void], observation: Observation) -> NDArray[np.bool_]:
     """Which peaks, given best first, are only a harmonic of an earlier one."""
-    is_echo = np.zeros(len(peaks), np.bool_)
+    is_echo, duration_s = np.zeros(len(peaks), np.bool_), observation.duration_s
     for index, leader in enumerate(peaks):
         if is_echo[index]:
             continue
@@ -66,8 +66,10 @@ def _harmonics(peaks: NDArray[np.void], duration_s: float) -> NDArray[np.bool_]:
         is_related &= numerators <= np.maximum(
             _MOST_NUMERATOR, (_DENOMINATORS == 1) * 2 / leader["width_turns"]
         )
-        # A fold at a ratio of p to q keeps 1 / sqrt(pq) of a narrow pulse's S/N.
-        is_related &= rest["sigma"] < 2 * leader["sigma"] / np.sqrt(numerators * _DENOMINATORS) + 2
+        # A fold at a ratio of p to q keeps 1 / sqrt(pq) of a narrow pulse's S/N, and less at another DM.
+        smears_turns = np.nan_to_num(rest["dm"] - leader["dm"]) * observation.unit_sweep_s * leader["freq_hz"]
+        spread = np.hypot(1, smears_turns / leader["width_turns"] / 2) * numerators * _DENOMINATORS
+        is_related &= rest["sigma"] < _RATIO_MARGIN * leader["sigma"] / np.sqrt(spread) + 2
         is_echo[index + 1 :] |= is_related.any(axis=0)
     return is_echo
 
@@ -109,6 +111,8 @@ def _reach_hz(
     leader: np.void, others: NDArray[np.void], above: NDArray | int, below: NDArray | int, duration_s: float
 ) -> NDArray[np.float64]:
     """How far `others` may lie from a ratio of the leader's frequency and still be the same signal."""
-    turns = _SAME_WIDTHS * (others["width_turns"] + np.minimum(leader["width_turns"] * above / below, 1 / 2))
+    # A blunt leader must not claim every sharp peak near it.
+    widths = others["width_turns"]
+    turns = _SAME_WIDTHS * (widths + np.minimum(leader["width_turns"] * above / below, widths))
     drift = np.abs(others["accel"] - leader["accel"]) * duration_s / (2 * LIGHT_M_S)
     return turns / duration_s + others["freq_hz"] * (drift + _SAME_SHARE * (above * below <= 2))
