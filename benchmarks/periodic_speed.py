@@ -22,6 +22,7 @@ from timing import run_command
 import pulsesift
 from pulsesift.formats import write_filterbank
 from pulsesift.formats.ephemerides import read_candidates
+from pulsesift.simulate import Pulsar, Simulation
 
 SEED, PULSARS = 7070, 8
 _RANGE = ("--dm-min", DM_RANGE["dm_min"], "--dm-max", DM_RANGE["dm_max"], "--threads", THREADS)
@@ -75,7 +76,7 @@ def presto(path, folds, folder):
 def beside_presto(folder):
     path, (simulation, pulsars) = folder / "reference.fil", scene(SEED, PULSARS, "light")
     write_filterbank(path, simulation)
-    runs = [ours(path, *_RANGE) for _ in range(4)][1:]
+    runs = [ours(path, *_RANGE) for _ in range(3)]
     took, rows = median(run[0] for run in runs), runs[0][2]
     header("60 s, DM 3-300", "Seconds")
     row(f"pulsesift, whole process: {len(rows)} rows, {runs[0][1]:.0f} MB", f"{took:.1f}")
@@ -95,7 +96,7 @@ def beside_presto(folder):
         ranks = (
             f"{rank} (harmonic {ratio})" if ratio > 1 else rank
             for rank, entry in enumerate(listed, 1)
-            if (ratio := round(entry.freq_hz * pulsar.period_s))
+            if 1 <= (ratio := round(entry.freq_hz * pulsar.period_s)) <= 16
             and is_match(ratio / entry.freq_hz, entry.dm, pulsar)
         )
         facts = f"{1e3 * pulsar.period_s:.1f}", f"{pulsar.duty:.1%}", f"{pulsar.dm:.0f}", pulsar.snr
@@ -103,12 +104,12 @@ def beside_presto(folder):
 
 
 def lengths(folder):
-    path = folder / "long.fil"
+    path, pulsars = folder / "long.fil", [Pulsar(0.0057, 90, 15, 0.1), Pulsar(0.71, 200, 15, 0.01)]
     header("Seconds of data", "Seconds", "Peak MB", "Pulsars accepted", "Others accepted")
     for share in (0.1, 1, 10):
         observation = replace(OBSERVATION, nsamples=round(share * OBSERVATION.nsamples))
-        simulation, pulsars = scene(SEED + 1, 2, "light", observation)
-        write_filterbank(path, simulation)
+        interference = scene(SEED + 1, 0, "light", observation)[0].interference
+        write_filterbank(path, Simulation(observation, (), interference, SEED, pulsars=pulsars))
         took, peak, rows = ours(path, *_RANGE)
         accepted = [(float(r["period_s"]), float(r["dm"])) for r in rows if r["is_pulsar"] == "1"]
         found = sum(any(is_match(*each, pulsar, observation) for each in accepted) for pulsar in pulsars)

@@ -3,7 +3,6 @@
 Run it on a quiet machine.
 """
 
-import shutil
 import tempfile
 import time
 from dataclasses import replace
@@ -52,13 +51,12 @@ def main(folder):
     row("The searches alone, one thread", f"{alone:.1f}", "")
     one, _ = run_command(*command, "--workers", 1)
     row("Whole process, one worker", f"{one:.1f}", f"{1e3 * (one - alone) / FILES:.1f} ms a file beyond them")
-    shutil.rmtree(folder / "out")
     two, _ = run_command(*command, "--workers", 2)
     row("Two workers", f"{two:.1f}", f"{one / two:.2f} times as fast")
     size_kb = (folder / "out" / "results.sqlite").stat().st_size / 1e3 / FILES
     row(
         "Again, with all finished",
-        f"{run_command(*command)[0]:.1f}",
+        f"{run_command(*command, resumes=True)[0]:.1f}",
         f"The store holds {size_kb:.0f} kB a file",
     )
 

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 # A process started from this one would inherit its high-water mark of memory.
 _METER = (
@@ -11,8 +12,10 @@ _METER = (
 )
 
 
-def run_command(*arguments, environment=None):
-    """(seconds, peak resident MB)"""
+def run_command(*arguments, environment=None, resumes=False):
+    """(seconds, peak resident MB). Unless it `resumes`, nothing of an earlier run is there to be skipped."""
+    if not resumes:
+        Path(arguments[arguments.index("-o") + 1], "results.sqlite").unlink(missing_ok=True)
     start = time.perf_counter()
     command = [sys.executable, "-S", "-c", _METER, sys.executable, "-m", "pulsesift", *map(str, arguments)]
     peak_kb = int(subprocess.check_output(command, env=environment))

@@ -39,4 +39,4 @@ def test_the_whole_folder_is_searched_as_far_as_each_file_allows(real_data, tmp_
         "fake_16bit_header_only.fil",
         "parkes_uwl_header_only_0.sf",
     ]
-    assert sum("askap" in row["file"] for row in outcome.rows) == 4
+    assert sum("askap" in row["file"] for row in outcome.rows) == 3, "the two .fil beams share a row"
