@@ -3,14 +3,13 @@
 Time them on a quiet machine.
 """
 
-import argparse
-import tempfile
 from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
 import peers
 import speed
+from parts import parser_for, run_parts
 from tables import header, row, share
 
 from pulsesift.bursts.chain import find_bursts
@@ -89,18 +88,15 @@ def times(folder, options):
 
 
 def main():
-    parts = {part.__name__: part for part in (recall, times)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts, action="append")
+    parts = (recall, times)
+    parser = parser_for(__doc__, parts)
     parser.add_argument("--bright-files", type=int, default=40, help="each has six bursts")
     parser.add_argument("--faint-files", type=int, default=10)
     parser.add_argument("--seed", type=int, default=5150)
     parser.add_argument("--threads", type=int, default=peers.THREADS)
     parser.add_argument("--plots", type=Path, help="folder for detectors.png")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        for name in options.only or parts:
-            parts[name](Path(folder), options)
+    run_parts(parts, options.only, options)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,10 @@
 """Simulated pulsars through `periodic`: how many are accepted, what else is, and if sigma is right."""
 
-import argparse
 import math
-import tempfile
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
+from parts import parser_for, run_parts
 from tables import header, row, share
 
 import pulsesift
@@ -102,17 +100,14 @@ def calibration(folder, options):
 
 
 def main():
-    parts = {part.__name__: part for part in (recall, calibration)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts, action="append")
+    parts = (recall, calibration)
+    parser = parser_for(__doc__, parts)
     parser.add_argument("--pulsars", type=int, default=10, help="in each file")
     parser.add_argument("--noise-files", type=int, default=6)
     parser.add_argument("--seed", type=int, default=6161)
     parser.add_argument("--threads", type=int, default=2)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        for name in options.only or parts:
-            parts[name](Path(folder), options)
+    run_parts(parts, options.only, options)
 
 
 if __name__ == "__main__":

@@ -3,17 +3,15 @@
 Run it on a quiet machine. The files take up to 5 GB in the temporary folder.
 """
 
-import argparse
 import csv
 import shutil
 import subprocess
-import tempfile
 import time
 from dataclasses import replace
-from pathlib import Path
 from statistics import median
 
 import numpy as np
+from parts import parser_for, run_parts
 from peers import THREADS, timed
 from periodic_recall import DM_RANGE, OBSERVATION, is_match, scene
 from tables import header, row
@@ -138,12 +136,8 @@ def folds(folder):
 
 
 def main():
-    parts = {part.__name__: part for part in (beside_presto, lengths, folds)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts, action="append")
-    with tempfile.TemporaryDirectory() as folder:
-        for name in parser.parse_args().only or parts:
-            parts[name](Path(folder))
+    parts = (beside_presto, lengths, folds)
+    run_parts(parts, parser_for(__doc__, parts).parse_args().only)
 
 
 if __name__ == "__main__":

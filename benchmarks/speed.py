@@ -3,17 +3,15 @@
 Run it on a quiet machine. The files take up to 4 GB in the temporary folder and are read from the page cache.
 """
 
-import argparse
 import os
-import tempfile
 import time
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from statistics import median
 
 import numpy as np
 import peers
+from parts import parser_for, run_parts
 from peers import DM_MAX, REFERENCE, THREADS
 from tables import header, row
 from timing import run_command
@@ -135,12 +133,8 @@ def plots(folder):
 
 
 def main():
-    parts = {part.__name__: part for part in (headline, layouts, long_files, plots)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts, action="append")
-    with tempfile.TemporaryDirectory() as folder:
-        for name in parser.parse_args().only or parts:
-            parts[name](Path(folder))
+    parts = (headline, layouts, long_files, plots)
+    run_parts(parts, parser_for(__doc__, parts).parse_args().only)
 
 
 if __name__ == "__main__":

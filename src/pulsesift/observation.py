@@ -97,6 +97,10 @@ class Observation:
         """Date of the moment `seconds` after the start: topocentric UTC, unless `is_barycentric`."""
         return self.start_day + (self.start_seconds + seconds) / SECONDS_PER_DAY
 
+    def seconds_at(self, mjd: float) -> float:
+        """The inverse of `mjd`."""
+        return (mjd - self.start_day) * SECONDS_PER_DAY - self.start_seconds
+
     def exact_mjd(self, seconds: float = 0.0) -> Decimal:
         """`mjd`, with more digits than a float holds."""
         return self.start_day + Decimal((self.start_seconds + seconds) / SECONDS_PER_DAY)

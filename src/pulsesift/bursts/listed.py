@@ -20,7 +20,7 @@ from pulsesift.formats import RawFile, Stream
 from pulsesift.formats.inf import parse_inf
 from pulsesift.formats.pulse_lists import LIST_SUFFIXES, PRESTO, ListedPulse, read_pulse_list
 from pulsesift.formats.text import lines_of
-from pulsesift.observation import SECONDS_PER_DAY, Observation
+from pulsesift.observation import Observation
 from pulsesift.pinned import Pinned
 
 MOST_LISTED = 500_000
@@ -75,7 +75,7 @@ def assign(lists: Sequence[Pinned], streams: Sequence[Stream]) -> Assignment:
     if not lists or not streams:
         return Assignment(listed, ())
     places = [
-        _Place(stream, file, _seconds_to(file.observation.mjd(), stream.observation) if index else 0.0)
+        _Place(stream, file, stream.observation.seconds_at(file.observation.mjd()) if index else 0.0)
         for stream in streams
         for index, file in enumerate(stream.files)
     ]
@@ -125,15 +125,11 @@ def _sweep(row: ListedPulse, clock: _Clock, observation: Observation) -> Sweep:
     return Sweep(toa_s, dm, convention.our_width_s(row.width, tsamp_s), first, stop, row.snr)
 
 
-def _seconds_to(mjd: float, observation: Observation) -> float:
-    return (mjd - observation.start_day) * SECONDS_PER_DAY - observation.start_seconds
-
-
 def _counted_from(place: _Place) -> tuple[Stream, _Clock]:
     observation = place.stream.observation
     return (
         place.stream,
-        lambda row, time: _seconds_to(time, observation) if row.is_dated else place.start_s + time,
+        lambda row, time: observation.seconds_at(time) if row.is_dated else place.start_s + time,
     )
 
 
@@ -204,7 +200,7 @@ def _by_epoch(path: Path, inf: Path, places: Sequence[_Place]) -> tuple[Stream, 
         described = parse_inf(lines)
     series, clocks = described.observation, {}
     for stream in dict.fromkeys(place.stream for place in places):
-        apart_s = abs(_seconds_to(series.mjd(), stream.observation))
+        apart_s = abs(stream.observation.seconds_at(series.mjd()))
         if apart_s < max(series.duration_s, stream.observation.duration_s) + _MOST_BARYCENTRING_S:
             starts_s = [place.start_s for place in places if place.stream is stream]
             first_s, clock = _series_clock(inf, series, described.dm, stream.observation, starts_s)
@@ -221,7 +217,7 @@ def _series_clock(
     inf: Path, series: Observation, dm: float, data: Observation, starts_s: Sequence[float]
 ) -> tuple[float, _Clock]:
     """Where in the data a PRESTO series starts, and how its times run from there."""
-    epoch_s = _seconds_to(series.start_day, data) + series.start_seconds
+    epoch_s = data.seconds_at(series.start_day) + series.start_seconds
     if not series.is_barycentric or data.is_barycentric:
         return epoch_s, lambda row, time: epoch_s + time
     # The Earth's centre will do for a site: the epoch is only needed roughly, and the rate hardly differs.

@@ -67,14 +67,14 @@ class Proposer:
         is_new = unexplained(np.concatenate([self._proposed, table]), settled, _OWN_SNR, self._observation)
         table = table[is_new[settled:]]
 
-        horizons = np.array([self._horizon_s(ring) for ring in rings])
+        horizons = np.array([horizon_s(ring) for ring in rings])
         is_ready = self._ends_s(table) < horizons[table[:, LEVEL].astype(np.intp)]
         self._waiting = table[~is_ready]
         proposed = np.concatenate([self._proposed, table[is_ready]])
         # A sweep can touch later ones only until the longest sweep has passed it.
         longest_s = rings[-1].level.history_dm * self._observation.unit_sweep_s
         # No proposal still to come ends before this.
-        forgotten_s = min(self._horizon_s(ring) for ring in rings if ring.level.dm_range)
+        forgotten_s = min(horizon_s(ring) for ring in rings if ring.level.dm_range)
         self._proposed = proposed[self._ends_s(proposed) + longest_s + 60 * proposed[:, WIDTH] > forgotten_s]
         return [
             Sweep(toa, dm, width, int(first), int(stop), snr * boost)
@@ -83,10 +83,6 @@ class Proposer:
 
     def _ends_s(self, table: NDArray[np.float64]) -> NDArray[np.float64]:
         return table[:, TOA] + table[:, DM] * self._observation.unit_sweep_s
-
-    @staticmethod
-    def _horizon_s(ring: Ring) -> float:
-        return math.inf if ring.is_complete else float(ring.seconds(ring.written - CONTEXT_SAMPLES))
 
     def _new_windows(self, level: int, ring: Ring) -> list[Window]:
         schedule, start = self._schedules[level], self._searched[level]
@@ -140,3 +136,8 @@ def _boosts(table: NDArray[np.float64], ring: Ring) -> NDArray[np.float32]:
     return np.sort(ring.cells[RESTORE, channels // ring.subband_size, samples % ring.capacity])[
         :, len(fractions) // 2
     ]
+
+
+def horizon_s(ring: Ring) -> float:
+    """Up to this time, the ring holds all the context that a sweep needs."""
+    return math.inf if ring.is_complete else float(ring.seconds(ring.written - CONTEXT_SAMPLES))

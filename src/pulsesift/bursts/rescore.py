@@ -10,9 +10,10 @@ import numpy as np
 from pulsesift.bursts.candidate import Candidate, Instance, Sweep
 from pulsesift.bursts.examine import FAINT, OUTSIDE_DM_RANGE, Detector, judge
 from pulsesift.bursts.merge import merge
+from pulsesift.bursts.propose import horizon_s
 from pulsesift.bursts.refine import refine
 from pulsesift.bursts.settings import Settings
-from pulsesift.signal.plan import BOXCAR_SAMPLES, CONTEXT_SAMPLES, Plan
+from pulsesift.signal.plan import BOXCAR_SAMPLES, Plan
 from pulsesift.signal.pyramid import Pyramid
 from pulsesift.signal.ring import Ring
 from pulsesift.threads import Mapper
@@ -39,7 +40,7 @@ def indices_by_segment(
     is_waiting = np.ones(len(sweeps), np.bool_)
 
     def due(rings: Sequence[Ring]) -> list[int]:
-        horizons_s = [math.inf if r.is_complete else r.seconds(r.written - CONTEXT_SAMPLES) for r in rings]
+        horizons_s = [horizon_s(ring) for ring in rings]
         ready = np.flatnonzero(is_waiting & (ends_s < np.array(horizons_s)[levels]))
         is_waiting[ready] = False
         return ready.tolist()

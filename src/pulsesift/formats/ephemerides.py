@@ -11,12 +11,11 @@ from pulsesift.formats.bad_frequencies import read_bad_frequencies
 from pulsesift.formats.inf import parse_inf
 from pulsesift.formats.raw_file import MAX_MJD, one_line
 from pulsesift.formats.text import NUMBER, Lines, at_line, lines_of, number, quoted, whole_number
-from pulsesift.formats.timing import DM_PER_TIMING_DM, Terms, reciprocal
+from pulsesift.formats.timing import DM_PER_TIMING_DM, LIGHT_M_S, Terms, reciprocal
 
 __all__ = ["Listed", "read_bad_frequencies", "read_candidates"]
 
 FREQUENCY_LIMITS_HZ = (1e-6, 1e6)
-_LIGHT_M_PER_S = 299_792_458.0
 # TCB runs faster than TDB by this fraction, and the two agreed at this date (IAU 2006, Resolution B3).
 _TCB_RATE = 1.550519768e-8
 _TCB_ORIGIN_MJD = 43144.0003725
@@ -184,7 +183,7 @@ def _pulsarx_row(words: list[str], names: list[str]) -> tuple[Terms, float]:
         raise InputError(f"does not have PulsarX's columns '{_INPUT_COLUMNS[6]}', separated by spaces")
     dm, acc, f0, f1, f2 = (number(row.get(name, "0"), name) for name in ("dm", "acc", "f0", "f1", "f2"))
     # A positive acceleration is away from us here, and towards us in PRESTO.
-    return (f0, f1 or 0.0 - acc * f0 / _LIGHT_M_PER_S, f2), dm
+    return (f0, f1 or 0.0 - acc * f0 / LIGHT_M_S, f2), dm
 
 
 def _par(path: Path, lines: Lines) -> Listed:

@@ -2,6 +2,7 @@
 
 from pulsesift.dispersion import DISPERSION_CONSTANT
 
+LIGHT_M_S = 299_792_458.0
 TIMING_CONSTANT = 1 / 2.41e-4
 """Their dispersion constant, to which the DMs in their files belong."""
 DM_PER_TIMING_DM = TIMING_CONSTANT / DISPERSION_CONSTANT

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pulsesift.errors import InputError
+from pulsesift.formats.timing import LIGHT_M_S
 from pulsesift.kernel import kernel
 from pulsesift.observation import Observation
 from pulsesift.simulate.burst import Burst
@@ -16,7 +17,6 @@ from pulsesift.simulate.profiles import running_total
 from pulsesift.simulate.randomness import uniform_at
 from pulsesift.simulate.track import render
 
-_LIGHT_M_S = 299_792_458.0
 _KNOT_S = 0.25
 """The phase is exact this often, and linear between: good to 30 ns at 1,000 m/s^2."""
 _RUN_SAMPLES = 256
@@ -74,7 +74,7 @@ class Pulsar:
         own_s = times_s - observation.duration_s / 2
         if self.delays_s is not None:
             own_s = own_s - np.asarray(self.delays_s(times_s), np.float64)
-        return own_s * (1 - self.accel_m_s2 * own_s / (2 * _LIGHT_M_S)) / self.period_s - self.phase
+        return own_s * (1 - self.accel_m_s2 * own_s / (2 * LIGHT_M_S)) / self.period_s - self.phase
 
     def strengths(self, turns: NDArray[np.float64]) -> NDArray[np.float64]:
         """Of the pulses at whole numbers of `turns`, with a mean of 1."""

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from pulsesift.formats.folded.pfd_writer import Cube
 from pulsesift.formats.sites import beam_deg
+from pulsesift.formats.timing import LIGHT_M_S
 from pulsesift.pulsars.inputs import prepare
 from pulsesift.pulsars.search.chain import room_bytes
 from pulsesift.pulsars.search.folding import Bands, Folding, Target
-from pulsesift.pulsars.search.motion import LIGHT_M_S, spin_at
+from pulsesift.pulsars.search.motion import spin_at
 from pulsesift.pulsars.search.optimise import Optimum, optimise
 from pulsesift.results.folded import Folded
 from pulsesift.results.pulsar_output import as_in_table

@@ -23,7 +23,6 @@ _BATCH, _BATCHES_AHEAD = 8, 64
 
 @dataclass(frozen=True)
 class Judged:
-    source: Source
     row: Screened
     verdict: Verdict
 
@@ -88,5 +87,5 @@ def _judge_batch(
             *verdict.heads[:-1].tolist(),
         )
         row = Screened(file, index, *facts, ra_deg=fold.ra_deg, dec_deg=fold.dec_deg, beam_deg=fold.beam_deg)
-        outcomes[index] = Judged(source, row, verdict)
+        outcomes[index] = Judged(row, verdict)
     return [outcomes[index] for index, _ in batch]

@@ -60,8 +60,8 @@ def add_aligned(
 
 
 def fold_of(
-    time_phase: NDArray[np.float64],
-    freq_phase: NDArray[np.float64],
+    time_phase: NDArray[np.floating],
+    freq_phase: NDArray[np.floating],
     freqs_mhz: NDArray[np.float64],
     period_s: float,
     dm: float,

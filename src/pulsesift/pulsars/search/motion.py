@@ -8,10 +8,10 @@ from numpy.polynomial import Polynomial
 from numpy.typing import NDArray
 
 from pulsesift.barycentre import barycentric_delays_s
+from pulsesift.formats.timing import LIGHT_M_S
 from pulsesift.kernel import kernel
-from pulsesift.observation import SECONDS_PER_DAY, Observation
+from pulsesift.observation import Observation
 
-LIGHT_M_S = 299_792_458.0
 DEGREE = 3
 """What a .pfd can hold. It follows the Earth to 10 us over four hours."""
 _KNOTS = np.polynomial.chebyshev.chebpts1(9)
@@ -48,10 +48,8 @@ class Motion:
     def phase_of(self, spin: Spin, epoch_mjd: float | None, is_barycentric: bool) -> Polynomial:
         """Without an epoch, the spin is that of the middle. `is_barycentric` needs `barycentric_s`."""
         clock = self.barycentric_s if is_barycentric and self.barycentric_s else Polynomial([0, 1])
-        middle_s, header = float(clock(self.middle_s)), self.observation
-        epoch_s = middle_s
-        if epoch_mjd is not None:
-            epoch_s = (epoch_mjd - header.start_day) * SECONDS_PER_DAY - header.start_seconds
+        middle_s = float(clock(self.middle_s))
+        epoch_s = middle_s if epoch_mjd is None else self.observation.seconds_at(epoch_mjd)
         now = spin_at(_phase(spin), middle_s - epoch_s)
         return _phase(now)(clock - middle_s).cutdeg(DEGREE)
 

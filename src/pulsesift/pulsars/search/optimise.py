@@ -8,6 +8,7 @@ from numpy.polynomial import Polynomial
 from numpy.typing import NDArray
 
 from pulsesift.fold import Fold
+from pulsesift.formats.folded.cube import fold_of
 from pulsesift.pulsars.search.folding import Folding
 from pulsesift.signal.rotation import stacked
 
@@ -39,15 +40,7 @@ class Optimum:
     freq_phase: NDArray[np.floating]
 
     def as_fold(self, freqs_mhz: NDArray[np.float64], period_s: float) -> Fold:
-        has_bands = len(freqs_mhz) > 1
-        return Fold(
-            profile=self.time_phase.sum(axis=0),
-            time_phase=self.time_phase if len(self.time_phase) > 1 else None,
-            freq_phase=self.freq_phase if has_bands else None,
-            freqs_mhz=freqs_mhz if has_bands else None,
-            period_s=period_s,
-            dm=self.dm,
-        )
+        return fold_of(self.time_phase, self.freq_phase, freqs_mhz, period_s, self.dm, (None, None), math.nan)
 
 
 def optimise(folding: Folding) -> Optimum:

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pulsesift.errors import InputError
+from pulsesift.formats.timing import LIGHT_M_S
 from pulsesift.observation import Observation
-from pulsesift.pulsars.search.motion import LIGHT_M_S
 from pulsesift.pulsars.search.settings import PeriodicSettings
 from pulsesift.signal.plan import Level, Plan, dm_reach, plan_of, require_searchable, unit_smearing_s
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from pulsesift.formats.timing import LIGHT_M_S
 from pulsesift.observation import Observation
-from pulsesift.pulsars.search.motion import LIGHT_M_S
 
 _SAME_WIDTHS = 1.5
 _SAME_SHARE = 1e-4
