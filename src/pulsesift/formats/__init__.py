@@ -1,6 +1,6 @@
-"""Bytes to arrays and back. To add a format, subclass `RawFile` in a new module and list it in `opening`."""
+"""Bytes to arrays and back. A new raw format is one new module in `raw`."""
 
-from pulsesift.formats.filterbank import write_filterbank
+from pulsesift.formats.filterbank_writer import write_filterbank
 from pulsesift.formats.opening import open_file
 from pulsesift.formats.psrfits_writer import write_psrfits
 from pulsesift.formats.raw_file import RawFile

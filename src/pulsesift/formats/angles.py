@@ -12,7 +12,8 @@ def _from_sexagesimal(text: str, unit_deg: float, limit_deg: float) -> float | N
         parts = [abs(float(part)) for part in text.replace(":", " ").split()]
     except ValueError:
         return None
-    if not 2 <= len(parts) <= 3:
+    # Rounding can give 60 seconds. More is some other notation, such as degrees in a SIGPROC header.
+    if not 2 <= len(parts) <= 3 or max(parts[1:]) > 60:
         return None
     degrees = unit_deg * sum(part / 60**place for place, part in enumerate(parts))
     if not degrees <= limit_deg:
@@ -55,7 +56,7 @@ def _to_sexagesimal(units: float) -> str:
 
 
 def format_ra(ra_deg: float) -> str:
-    return _to_sexagesimal(ra_deg % 360 / 15)
+    return _to_sexagesimal(ra_deg % 360 / 15).replace("24:00:00", "00:00:00")
 
 
 def format_dec(dec_deg: float) -> str:

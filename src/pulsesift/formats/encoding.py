@@ -1,6 +1,6 @@
 """How samples are packed into bytes, in the [time][polarisation][channel] order that all formats share."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -99,16 +99,6 @@ class Encoding:
             used_bytes = self.nplanes * self.nchan * self.nbits // 8
             return self._spread(stored.reshape(count, -1), used_bytes).reshape(count, -1, self.nchan)
         return self.spectra(self.unpack(stored), count, first_bit)
-
-    def with_likelier_sign(self, stored: NDArray[np.uint8]) -> "Encoding":
-        """Signed or unsigned, whichever spreads the channels of these whole spectra less.
-
-        The wrong reading wraps noise round the ends of the range. A tie goes to unsigned.
-        """
-        count = len(stored) * 8 // self.spectrum_bits
-        readings = replace(self, signed=False), replace(self, signed=True)
-        unsigned, signed = (e.planes(stored, count)[:, : self.nplanes].std(axis=0).mean() for e in readings)
-        return readings[bool(signed < 0.99 * unsigned)]
 
     def _spread(self, packed: NDArray[np.uint8], width: int) -> NDArray[np.uint8]:
         from pulsesift.formats.kernels import spread_bytes

@@ -9,13 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pulsesift.errors import InputError
-from pulsesift.formats.raw_file import OpenFile, one_line, read_bytes
+from pulsesift.formats.files import OpenFile, one_line, read_bytes
 
 BLOCK_BYTES = 2880
+MAX_HEADER_CARDS = 7200
+MAX_EXTENSIONS = 100
+MAX_COLUMNS = 999
+"""The standard's own limit, which also holds for axes."""
+MAX_ROW_BYTES = 2**32
 _CARD_BYTES = 80
-_MAX_HEADER_BLOCKS = 200
-_MAX_EXTENSIONS = 100
-_MAX_COLUMNS = 999
+_MAX_COUNT = 2**63
 _TFORM = re.compile(r"(\d*)([A-Z])")
 _ELEMENT_BITS = {"X": 1, "L": 8, "A": 8, "B": 8, "I": 16, "J": 32, "E": 32, "M": 128, "Q": 128}
 _ELEMENT_BITS |= dict.fromkeys("KDCP", 64)
@@ -28,7 +31,7 @@ class Header:
     def __init__(self, file: OpenFile, position: int) -> None:
         self._cards: dict[bytes, bytes] = {}
         file.seek(position)
-        for nblocks in range(1, _MAX_HEADER_BLOCKS + 1):
+        for nblocks in range(1, MAX_HEADER_CARDS * _CARD_BYTES // BLOCK_BYTES + 1):
             block = file.read(BLOCK_BYTES)
             if len(block) < BLOCK_BYTES:
                 raise InputError("header is cut short")
@@ -39,7 +42,7 @@ class Header:
                     return
                 if block[first + 8] == ord("="):
                     self._cards.setdefault(key, block[first + 9 : first + _CARD_BYTES])
-        raise InputError("header has no END card")
+        raise InputError(f"header has no END within the limit of {MAX_HEADER_CARDS:,} cards")
 
     def text(self, key: str) -> str:
         """The value without quotes or comment; empty if absent."""
@@ -62,15 +65,21 @@ class Header:
     def count(self, key: str, default: int | None = None) -> int:
         """A whole number that is not negative, though it may be written as a float."""
         value = self.number(key, default)
-        if value >= 0 and value == int(value):
+        if 0 <= value < _MAX_COUNT and value == int(value):
             return int(value)
         if default is None:
             raise InputError(f"{key} = {value:g} is not a count")
         return default
 
+    def dimension(self, key: str) -> int:
+        """A number of axes or columns."""
+        if (count := self.count(key)) > MAX_COLUMNS:
+            raise InputError(f"{key} = {count} is above the limit of {MAX_COLUMNS}")
+        return count
+
     def next_position(self) -> int:
         """Where the following header starts."""
-        naxis = min(self.count("NAXIS"), _MAX_COLUMNS)
+        naxis = self.dimension("NAXIS")
         elements = math.prod(self.count(f"NAXIS{axis + 1}") for axis in range(naxis)) if naxis else 0
         size = abs(int(self.number("BITPIX", 8))) // 8 * (elements + self.count("PCOUNT", 0))
         return self.data_position + size + -size % BLOCK_BYTES
@@ -82,8 +91,9 @@ class Column:
     """Bytes from the start of a row."""
     length: int
     code: str
+    scale: float
     zero: float
-    """TZERO, which is added to each stored value."""
+    """A value is TZERO plus TSCAL times what is stored."""
 
     @property
     def size(self) -> int:
@@ -96,14 +106,19 @@ class Table:
     def __init__(self, header: Header) -> None:
         self._position = header.data_position
         self.row_bytes = header.count("NAXIS1")
+        if self.row_bytes > MAX_ROW_BYTES:
+            raise InputError(
+                f"NAXIS1 = {self.row_bytes} is above the limit of {MAX_ROW_BYTES >> 30} GiB a row"
+            )
         self.columns: dict[str, Column] = {}
         used = 0
-        for number in range(1, min(header.count("TFIELDS"), _MAX_COLUMNS) + 1):
+        for number in range(1, header.dimension("TFIELDS") + 1):
             form = _TFORM.match(header.text(f"TFORM{number}").upper())
             if not form or form[2] not in _ELEMENT_BITS:
                 raise InputError(f"header has no usable TFORM{number}")
-            column = Column(used, int(form[1] or 1), form[2], header.number(f"TZERO{number}", 0.0))
-            self.columns[header.text(f"TTYPE{number}").upper()] = column
+            scale, zero = header.number(f"TSCAL{number}", 1.0) or 1.0, header.number(f"TZERO{number}", 0.0)
+            column = Column(used, int(form[1] or 1), form[2], scale, zero)
+            self.columns.setdefault(header.text(f"TTYPE{number}").upper(), column)
             used += column.size
         if used != self.row_bytes:
             raise InputError(f"columns take {used} bytes a row but NAXIS1 is {self.row_bytes}")
@@ -117,21 +132,35 @@ class Table:
         return column.length if column and column.code in NUMBER_TYPES else 0
 
     def read(self, file: OpenFile, row: int, name: str, count: int) -> NDArray:
-        """The first `count` numbers of one cell, in their stored type."""
-        dtype = np.dtype(NUMBER_TYPES[self.columns[name].code])
-        return read_bytes(file, self.position(row, name), count * dtype.itemsize).view(dtype)
+        """The first `count` numbers of one cell, in their stored type unless TSCAL or TZERO apply."""
+        column = self.columns[name]
+        dtype = np.dtype(NUMBER_TYPES[column.code])
+        stored = read_bytes(file, self.position(row, name), count * dtype.itemsize).view(dtype)
+        if (column.scale, column.zero) == (1, 0):
+            return stored
+        with np.errstate(all="ignore"):
+            return stored.astype(np.float64) * column.scale + column.zero
 
     def scalar(self, file: OpenFile, row: int, name: str) -> float:
         """The first number of one cell; 0 if there is no such column."""
         return float(self.read(file, row, name, 1)[0]) if self.numbers_in(name) else 0.0
 
 
+def starts_header(opening: bytes) -> bool:
+    return opening.startswith(b"SIMPLE  =")
+
+
+def starts_extension(file: OpenFile, position: int) -> bool:
+    file.seek(position)
+    return file.read(8) == b"XTENSION"
+
+
 def extensions(file: OpenFile, size: int, primary: Header) -> Iterator[Header]:
-    header = primary
-    for _ in range(_MAX_EXTENSIONS):
-        position = header.next_position()
-        if position >= size:
-            return
+    """The standard allows anything to follow the last one."""
+    header, count = primary, 0
+    while (position := header.next_position()) < size and starts_extension(file, position):
+        if (count := count + 1) > MAX_EXTENSIONS:
+            raise InputError(f"has more extensions than the limit of {MAX_EXTENSIONS}")
         yield (header := Header(file, position))
 
 
@@ -139,4 +168,4 @@ def find_extension(file: OpenFile, size: int, primary: Header, name: str) -> Hea
     for header in extensions(file, size, primary):
         if header.text("EXTNAME").upper() == name:
             return header
-    raise InputError(f"is a FITS file without a {name} table")
+    raise InputError(f"is a FITS file without a {name} table, or is cut short")

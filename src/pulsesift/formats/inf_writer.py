@@ -16,10 +16,10 @@ def format_inf(name: str, observation: Observation, timing_dm: float) -> str:
     # A barycentric epoch is at infinite frequency, and a topocentric one at the highest channel.
     lead_s = float(delay_s(timing_dm * DM_PER_TIMING_DM, top_mhz, math.inf)) * observation.is_barycentric
     values = {
-        "Data file name without suffix": name,
-        "Telescope used": observation.telescope or "Unknown",
+        "Data file name without suffix": _text(name, 199),
+        "Telescope used": _text(observation.telescope, 39),
         "Instrument used": "Unknown",
-        "Object being observed": observation.source or "Unknown",
+        "Object being observed": _text(observation.source, 99),
         "J2000 Right Ascension (hh:mm:ss.ssss)": angles.format_ra(observation.ra_deg or 0),
         "J2000 Declination     (dd:mm:ss.ssss)": angles.format_dec(observation.dec_deg or 0),
         "Data observed by": "Unknown",
@@ -39,3 +39,9 @@ def format_inf(name: str, observation: Observation, timing_dm: float) -> str:
     }
     lines = [f" {label:{_LABEL_WIDTH}}=  {value}\n" for label, value in values.items()]
     return "".join([*lines, " Any additional notes:\n\n"])
+
+
+def _text(text: str, most_bytes: int) -> str:
+    """PRESTO stops at a value that is longer than its buffer, and a line break would shift all later ones."""
+    printable = "".join(letter if letter.isprintable() else " " for letter in text)
+    return printable.encode()[:most_bytes].decode(errors="ignore").strip() or "Unknown"

@@ -1,36 +1,49 @@
 """Open a raw file in whichever format its first bytes announce."""
 
+import inspect
 import os
+import pkgutil
+from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
 
 from pulsesift.errors import InputError
-from pulsesift.formats.filterbank import FilterbankFile
-from pulsesift.formats.psrfits import PsrfitsFile
-from pulsesift.formats.raw_file import RawFile, check_regular, opened
+from pulsesift.formats import raw
+from pulsesift.formats.files import opened
+from pulsesift.formats.raw_file import OPENING_BYTES, RawFile
 
-FORMATS: tuple[type[RawFile], ...] = (FilterbankFile, PsrfitsFile)
+
+def _defined_formats() -> Iterator[type[RawFile]]:
+    for _, name, _ in pkgutil.iter_modules(raw.__path__, f"{raw.__name__}."):
+        for _, member in inspect.getmembers(import_module(name), inspect.isclass):
+            if member.__module__ == name and issubclass(member, RawFile):
+                yield member
+
+
+FORMATS = tuple(_defined_formats())
+RAW_SUFFIXES = tuple(dict.fromkeys(suffix for known in FORMATS for suffix in known.suffixes))
 
 
 def open_file(path: str | os.PathLike[str]) -> RawFile:
     """Read a file's header. `InputError` names the file and says why it cannot be searched."""
     path = Path(path)
-    check_regular(path)
     with opened(path) as file:
-        opening = file.read(80)
+        opening = file.read(OPENING_BYTES)
         if not opening:
             raise InputError("is empty")
-        for file_format in FORMATS:
-            if file_format.recognises(opening):
-                return file_format(path, file)
+        # The suffix decides between formats that begin alike, as all kinds of FITS do.
+        for known in sorted(FORMATS, key=lambda known: not path.name.lower().endswith(known.suffixes)):
+            if known.recognises(opening):
+                return known(path, file)
         raise InputError(f"is not a {' or '.join(known.format_name for known in FORMATS)} file")
 
 
 def may_be_unfinished(path: Path) -> bool:
     """Whether a file that cannot be opened starts as one would that is still being written."""
     try:
-        check_regular(path)
         with opened(path) as file:
-            opening = file.read(80)
+            opening = file.read(OPENING_BYTES)
     except InputError:
         return False
-    return len(opening) < 80 or not any(opening) or any(known.recognises(opening) for known in FORMATS)
+    is_blank = len(opening) < OPENING_BYTES or not any(opening)
+    return is_blank or any(known.recognises(opening) for known in FORMATS)

@@ -8,8 +8,14 @@ from pathlib import Path
 from typing import IO
 
 from pulsesift.errors import InputError
-from pulsesift.formats.filterbank import FilterbankFile
-from pulsesift.formats.sigproc_header import HeaderCutShort, parse_header
+from pulsesift.formats.raw.filterbank import FilterbankFile, stated_encoding
+from pulsesift.formats.sigproc_header import (
+    LENGTH_BYTES,
+    MAX_HEADER_BYTES,
+    START_MARK,
+    HeaderCutShort,
+    parse_header,
+)
 from pulsesift.observation import Block
 
 _AHEAD_S = 0.5
@@ -18,7 +24,7 @@ _READ_BYTES, _MOST_AHEAD_BYTES, _MOST_OPENING_BYTES = 2**20, 2**27, 2**23
 _SAMPLE_SPECTRA = 64
 """From these the reader judges what the header leaves open."""
 _WAIT_S = 0.1
-_MARK = b"HEADER_START"
+_START_BYTES = LENGTH_BYTES + len(START_MARK)
 
 
 class Intake:
@@ -99,9 +105,9 @@ class FilterbankPipe(FilterbankFile):
         size = -(-min(most, self._ahead) // 8) * bits
         intake.wait_for(size)
         is_last = intake.has_ended
-        data = intake.peek(size + len(_MARK) + 4)
-        if (place := data.find(_MARK)) >= 0:
-            is_last, data = True, data[: max(place - 4, 0)]
+        data = intake.peek(size + _START_BYTES)
+        if (place := data.find(START_MARK)) >= 0:
+            is_last, data = True, data[: max(place - LENGTH_BYTES, 0)]
             intake.end("holds a second header, at which the search ended", len(data))
         size = min(size, len(data))
         count = 8 * size // bits if is_last else size // bits * 8
@@ -113,7 +119,7 @@ class FilterbankPipe(FilterbankFile):
 
 
 def _opening(intake: Intake, stop: threading.Event) -> bytes:
-    size = 4 + len(_MARK)
+    size = _START_BYTES
     while True:
         intake.wait_for(size)
         is_last = intake.has_ended or stop.is_set()
@@ -126,12 +132,10 @@ def _opening(intake: Intake, stop: threading.Event) -> bytes:
             raise InputError("is not a SIGPROC filterbank")
         try:
             header = parse_header(opening)
-            nchan, nbits, nifs = (header.values.get(key) or 1 for key in ("nchans", "nbits", "nifs"))
-            size = (
-                header.size + _SAMPLE_SPECTRA * max(nchan, len(header.channel_table_mhz)) * nbits * nifs // 8
-            )
+            size = header.size + _SAMPLE_SPECTRA * stated_encoding(header).spectrum_bits // 8
         except HeaderCutShort:
-            size = len(opening) + 1
+            # With room for only the next byte, a long frequency table would be parsed once for each.
+            size, intake.room = len(opening) + 1, MAX_HEADER_BYTES
         size = min(size, _MOST_OPENING_BYTES)
         if is_last or len(opening) >= size:
             return opening

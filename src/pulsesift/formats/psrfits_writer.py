@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from pulsesift.errors import InputError
 from pulsesift.formats import angles, fits
 from pulsesift.formats.encoding import Encoding
+from pulsesift.formats.files import one_line
 from pulsesift.formats.output import BLOCK_SAMPLES, levels_of, new_file, read_in_blocks
-from pulsesift.formats.raw_file import one_line, typical_spacing
+from pulsesift.formats.raw_file import typical_spacing
 from pulsesift.observation import SECONDS_PER_DAY, Observation, Source
 
 _POL_TYPES = {1: "AA+BB", 2: "AABB", 4: "AABBCRCI"}
@@ -26,6 +27,8 @@ def write_psrfits(path: str | os.PathLike[str], source: Source, npol: int = 1) -
     if npol not in _POL_TYPES:
         raise InputError(f"cannot write {npol} polarisations; choose 1, 2 or 4")
     observation = source.observation
+    if observation.is_barycentric:
+        raise InputError("PSRFITS cannot say that data are barycentred; write a filterbank")
     nbits = observation.nbits
     encoding = Encoding(
         observation.nchan, nbits, npol, min(npol, 2), nbits == 16, big_endian=True, high_bits_first=True
@@ -101,7 +104,7 @@ def _primary_cards(observation: Observation) -> dict[str, Any]:
         "FD_POLN": "LIN",
         "IBEAM": "" if observation.beam is None else str(observation.beam),
         "DATE-OBS": (_MJD_ZERO + timedelta(observation.mjd())).isoformat(timespec="seconds"),
-        "OBSFREQ": (observation.top_mhz + observation.bottom_mhz) / 2,
+        "OBSFREQ": observation.middle_mhz,
         "OBSBW": typical_spacing(observation.freqs_mhz) * observation.nchan,
         "OBSNCHAN": observation.nchan,
         "CHAN_DM": float(observation.coherent_dm),

@@ -4,27 +4,26 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from io import BufferedRandom, BytesIO, FileIO
 from pathlib import Path
 from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pulsesift.errors import InputError
 from pulsesift.formats.encoding import Encoding
+from pulsesift.formats.files import OpenFile, opened, read_bytes, read_into
+from pulsesift.formats.files import check_regular as check_regular
+from pulsesift.formats.files import one_line as one_line
+from pulsesift.formats.limits import MAX_MJD as MAX_MJD
+from pulsesift.formats.limits import check_date as check_date
+from pulsesift.formats.limits import check_frequencies, check_physical
 from pulsesift.observation import Block, Observation
 
-OpenFile = FileIO | BufferedRandom | BytesIO
-
-TSAMP_LIMITS_S = (1e-9, 1e4)
-FREQUENCY_LIMITS_MHZ = (0.1, 1e7)
-MAX_MJD = 1e6
 # Small enough to be decoded while it is still in the cache.
 _PIECE_BYTES = 1 << 21
+OPENING_BYTES = 80
 _FAST_BEAM = re.compile(r"-M(0[1-9]|1\d)_")
 
 
@@ -36,6 +35,14 @@ class Calibration:
     """(plane, channel); zero in all planes where a channel is discarded."""
     offset: NDArray[np.float32]
     """(channel,)."""
+
+    @classmethod
+    def plain(cls, encoding: Encoding) -> "Calibration":
+        """For formats whose samples are the intensities themselves."""
+        return cls(
+            np.ones((encoding.nplanes, encoding.nchan), np.float32),
+            np.full(encoding.nchan, -encoding.zero_level * encoding.nplanes, np.float32),
+        )
 
     def matches(self, other: "Calibration") -> bool:
         return self is other or (
@@ -75,6 +82,8 @@ class RawFile(ABC):
     """One telescope file as a `Source`. It holds no open descriptor, and threads may read it at once."""
 
     format_name: ClassVar[str]
+    suffixes: ClassVar[tuple[str, ...]]
+    """What to look for in a folder, such as ".fil", in lower case."""
     observation: Observation
     encoding: Encoding
 
@@ -88,13 +97,13 @@ class RawFile(ABC):
         self.observation = replace(
             observation,
             beam=int(named_beams[-1]) if named_beams else observation.beam,
-            freqs_mhz=shared_frequencies(observation.freqs_mhz.tobytes()),
+            freqs_mhz=shared_frequencies(observation.freqs_mhz.astype(np.float64).tobytes()),
         )
 
     @staticmethod
     @abstractmethod
     def recognises(opening: bytes) -> bool:
-        """Whether a file that starts with these 80 bytes is in this format."""
+        """Whether a file that starts with these bytes, `OPENING_BYTES` at most, is in this format."""
 
     @abstractmethod
     def parse(self, file: OpenFile, size: int) -> tuple[Encoding, Observation]:
@@ -142,7 +151,7 @@ class RawFile(ABC):
             if spare_bits or count * size > len(room) or not self._adds_as_levels(stretches, count):
                 return None
             for stretch in stretches:
-                _read_into(
+                read_into(
                     file,
                     stretch.position_bits // 8,
                     room[(stretch.start - start) * size :][: stretch.count * size],
@@ -173,7 +182,7 @@ class RawFile(ABC):
 
     def _fill_levels(self, file: OpenFile, piece: Stretch, out: NDArray) -> None:
         if self.encoding.stored_as_levels:
-            _read_into(file, piece.position_bits // 8, out)
+            read_into(file, piece.position_bits // 8, out)
         elif self.encoding.nplanes == 1:
             out[:] = self._planes(file, piece)[:, 0]
         else:
@@ -189,61 +198,9 @@ class RawFile(ABC):
         scale_planes(self._planes(file, piece), scale, offset, out)
 
 
-def check_regular(path: Path) -> None:
-    # Opening a pipe would wait for its writer.
-    if os.path.exists(path) and not path.is_file():  # noqa: PTH110 (Path.exists raises without permission)
-        raise InputError(f"{path}: is not a regular file")
-
-
-@contextmanager
-def opened(path: Path) -> Iterator[FileIO]:
-    """The file, unbuffered. Whatever goes wrong with it leaves as an `InputError` that names it."""
-    try:
-        with FileIO(path) as file:
-            yield file
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror})") from None
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-
-
-def read_bytes(file: OpenFile, position: int, size: int) -> NDArray[np.uint8]:
-    stored = np.empty(size, np.uint8)
-    _read_into(file, position, stored)
-    return stored
-
-
-def read_sample_spectra(
-    file: OpenFile, position: int, available: int, encoding: Encoding
-) -> NDArray[np.uint8]:
-    """Bytes of the middle few of `available` spectra, from which to judge what a header leaves open."""
-    spectrum_bytes = encoding.spectrum_bits // 8
-    count = min(available, max(8, 2**16 // spectrum_bytes))
-    return read_bytes(file, position + (available - count) // 2 * spectrum_bytes, count * spectrum_bytes)
-
-
 def check_range(observation: Observation, start: int, count: int) -> None:
     if not 0 <= start <= start + count <= observation.nsamples:
         raise IndexError(f"samples {start} to {start + count} are not within 0 to {observation.nsamples}")
-
-
-def check_tsamp(tsamp_s: float) -> None:
-    if not TSAMP_LIMITS_S[0] <= tsamp_s <= TSAMP_LIMITS_S[1]:
-        raise InputError(
-            "sampling time of {:g} s is not between {:g} and {:g}".format(tsamp_s, *TSAMP_LIMITS_S)
-        )
-
-
-def check_date(mjd: float) -> None:
-    if not 0 <= mjd <= MAX_MJD:
-        raise InputError(f"start time of MJD {mjd:g} is not a date")
-
-
-def check_frequencies(freqs_mhz: NDArray) -> None:
-    low, high = FREQUENCY_LIMITS_MHZ
-    if not (low <= freqs_mhz.min() and freqs_mhz.max() <= high):
-        ends = f"{freqs_mhz.min():g} to {freqs_mhz.max():g} MHz"
-        raise InputError(f"channel frequencies ({ends}) are not between {low:g} and {high:g}")
 
 
 def typical_spacing(freqs_mhz: NDArray[np.float64]) -> float:
@@ -254,19 +211,8 @@ def typical_spacing(freqs_mhz: NDArray[np.float64]) -> float:
     return float(steps[np.argpartition(np.abs(steps), middle)[middle]])
 
 
-def one_line(text: bytes) -> str:
-    """Header text, made safe to print."""
-    return re.sub(rb"[^ -~]", b" ", text).decode().strip()
-
-
-def _read_into(file: OpenFile, position: int, out: NDArray) -> None:
-    file.seek(position)
-    rest = out.data.cast("B")
-    while rest:
-        got = file.readinto(rest)
-        if not got:
-            raise InputError("has become shorter since it was opened")
-        rest = rest[got:]
+def shortfall(lost_s: float) -> str:
+    return f"cut short: {lost_s:.6g} s less data than the header says"
 
 
 @lru_cache(maxsize=16)
@@ -283,12 +229,3 @@ def _have_one_scale(stretches: list[Stretch]) -> bool:
     first = stretches[0].calibration
     planes_agree = len(first.scale) == 1 or np.array_equal(*first.scale)
     return planes_agree and all(first.matches(stretch.calibration) for stretch in stretches)
-
-
-def check_physical(observation: Observation) -> None:
-    check_tsamp(observation.tsamp_s)
-    check_frequencies(observation.freqs_mhz)
-    steps = np.diff(observation.freqs_mhz)
-    if not ((steps > 0).all() or (steps < 0).all()):
-        raise InputError("channel frequencies neither rise nor fall throughout")
-    check_date(observation.mjd())

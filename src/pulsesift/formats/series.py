@@ -10,11 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pulsesift.errors import InputError
-from pulsesift.formats import filterbank
+from pulsesift.formats import sigproc
 from pulsesift.formats.encoding import Encoding
+from pulsesift.formats.files import opened, read_bytes
 from pulsesift.formats.inf import UNKNOWN_BANDWIDTH_MHZ, UNKNOWN_CENTRE_MHZ, parse_inf
-from pulsesift.formats.raw_file import check_physical, check_regular, opened, read_bytes
-from pulsesift.formats.sigproc_header import SigprocHeader
+from pulsesift.formats.limits import check_physical
+from pulsesift.formats.raw_file import OPENING_BYTES, shortfall
+from pulsesift.formats.sigproc_header import SigprocHeader, read_header, starts_header
 from pulsesift.formats.text import lines_of
 from pulsesift.observation import Observation
 
@@ -46,10 +48,11 @@ class SeriesFile:
         with opened(self.path) as file:
             stored = read_bytes(file, self._position, -(-nsamples * encoding.nbits // 8))
         samples = encoding.unpack(stored)[:nsamples].astype(np.float32, copy=False)
-        is_data = np.zeros(nsamples, bool)
-        for start, stop in self._spans:
-            is_data[start:stop] = np.isfinite(samples[start:stop])
-        samples[~is_data] = np.nan
+        samples[~np.isfinite(samples)] = np.nan
+        covered = 0
+        for start, stop in [*sorted(self._spans), (nsamples, nsamples)]:
+            samples[covered:start] = np.nan
+            covered = max(covered, stop)
         samples -= encoding.zero_level
         return samples
 
@@ -58,7 +61,6 @@ def is_series(path: str | os.PathLike[str]) -> bool:
     """Whether the file is one for `open_series`. A sound SIGPROC header decides; failing that, the suffix."""
     path = Path(path)
     try:
-        check_regular(path)
         with opened(path) as file:
             if header := _sigproc_header(file):
                 return _holds_series(header)
@@ -72,7 +74,6 @@ def open_series(path: str | os.PathLike[str]) -> SeriesFile:
     path, inf_path = Path(path), None
     if path.suffix.lower() == ".inf" and os.path.lexists(path):
         path, inf_path = _beside(path, ".dat"), path
-    check_regular(path)
     with opened(path) as file:
         size = os.fstat(file.fileno()).st_size
         if not size:
@@ -92,9 +93,9 @@ def _beside(path: Path, suffix: str) -> Path:
 
 
 def _sigproc_header(file: FileIO) -> SigprocHeader | None:
-    if not filterbank.FilterbankFile.recognises(file.read(80)):
+    if not starts_header(file.read(OPENING_BYTES)):
         return None
-    return filterbank.read_header(file, os.fstat(file.fileno()).st_size)
+    return read_header(file, os.fstat(file.fileno()).st_size)
 
 
 def _holds_series(header: SigprocHeader) -> bool:
@@ -102,10 +103,6 @@ def _holds_series(header: SigprocHeader) -> bool:
     data_type = header.values.get("data_type", 0)
     nchans = header.values.get("nchans", len(header.channel_table_mhz))
     return bool(data_type == _TIME_SERIES or (data_type in (0, 1) and nchans == 1))
-
-
-def _shortfall(lost_samples: int, tsamp_s: float) -> str:
-    return f"cut short: {lost_samples * tsamp_s:.6g} s less data than the header says"
 
 
 def _open_dat(path: Path, size: int, inf_path: Path) -> SeriesFile:
@@ -117,7 +114,7 @@ def _open_dat(path: Path, size: int, inf_path: Path) -> SeriesFile:
         raise InputError(f"{path}: holds none of the samples that {inf_path.name} describes")
     notes = []
     if stored < promised:
-        notes.append(_shortfall(promised - stored, inf.observation.tsamp_s))
+        notes.append(shortfall((promised - stored) * inf.observation.tsamp_s))
     elif stored > promised:
         notes.append(f"holds {stored:,} samples; read the {promised:,} that {inf_path.name} describes")
     if not inf.observation.mjd():
@@ -135,21 +132,17 @@ def _open_tim(path: Path, file: FileIO, size: int, header: SigprocHeader) -> Ser
     if values.get("nifs", 1) > 1:
         raise InputError(f"holds {values['nifs']} IFs; sum them when dedispersing")
     notes: list[str] = []
-    filterbank.check_keys(header, ["nbits", "tsamp"], notes.append)
+    sigproc.require_keys(header, ["nbits", "tsamp"])
     encoding = replace(_FLOATS, nbits=values["nbits"], big_endian=header.big_endian)
-    nsamples, spare_bits = divmod((size - header.size) * 8, encoding.nbits)
+    nsamples = sigproc.count_samples(header, size, encoding.nbits, "sample", notes.append)
     if nsamples < encoding.nchan:
         raise InputError("holds a header but no series")
-    encoding = filterbank.settle_sign(file, header, nsamples // encoding.nchan, encoding, notes.append)
-    if values.get("nsamples", 0) > nsamples:
-        notes.append(_shortfall(values["nsamples"] - nsamples, values["tsamp"]))
-    elif spare_bits:
-        notes.append(f"cut short in mid-sample: data end after {nsamples * values['tsamp']:.6g} s")
+    encoding = sigproc.settle_sign(file, header, nsamples // encoding.nchan, encoding, notes.append)
 
     nchans, step_mhz = max(values.get("nchans", 1), 1), values.get("foff", 0.0)
     centre_mhz = values["fch1"] + step_mhz * (nchans - 1) / 2 if values.get("fch1") else UNKNOWN_CENTRE_MHZ
     bandwidth_mhz = abs(step_mhz) * nchans if 0 < abs(step_mhz) < math.inf else UNKNOWN_BANDWIDTH_MHZ
-    observation = filterbank.describe(header, np.array([centre_mhz]), bandwidth_mhz, nsamples, notes.append)
+    observation = sigproc.describe(header, np.array([centre_mhz]), bandwidth_mhz, nsamples, notes.append)
     check_physical(observation)
     dm = values["refdm"] if math.isfinite(values.get("refdm", math.nan)) else math.nan
     warnings = tuple(f"{path}: {note}" for note in notes)

@@ -4,11 +4,13 @@ import math
 import re
 from typing import NamedTuple
 
+from pulsesift.formats.timing import LIGHT_M_S
+
 Site = tuple[float, float, float]
 
 # The positions that pulsar timing uses, as PINT's and PRESTO's lists of observatories give them.
 _SITES: dict[str, Site] = {
-    "arecibo ao": (2390487.1, -5564731.4, 1994720.6),
+    "arecibo ao arecibo305m": (2390487.1, -5564731.4, 1994720.6),
     "ata": (-2524263.2, -4123529.8, 4147966.4),
     "chime": (-2059166.3, -3621303.0, 4814304.1),
     "effelsberg eff": (4033947.1, 486990.9, 4900431.1),
@@ -31,7 +33,7 @@ _SITES: dict[str, Site] = {
     "vla jvla evla": (-1601192.0, -5041981.4, 3554871.4),
     "wsrt westerbork apertif": (3828445.7, 445223.6, 5064921.6),
 }
-_BY_NAME = {name: site for names, site in _SITES.items() for name in names.split()}
+_BY_NAME = {names.split()[0]: site for names, site in _SITES.items()}
 _RADIUS_LIMITS_M = (6.35e6, 6.39e6)
 
 
@@ -60,7 +62,6 @@ _APERTURES = {
 }
 _USUAL_NAMES = {name: names.split()[0] for names in _SITES for name in names.split()}
 _UNKNOWN_DISH_M = 25.0
-_LIGHT_M_MHZ = 299.792458
 
 
 def usual_name(telescope: str) -> str:
@@ -79,7 +80,7 @@ def aperture(telescope: str) -> Aperture | None:
 
 def width_deg(diameter_m: float, freq_mhz: float) -> float:
     """Of an aperture's beam at half power; NaN unless the frequency is positive."""
-    return math.degrees(1.2 * _LIGHT_M_MHZ / freq_mhz / diameter_m) if freq_mhz > 0 else math.nan
+    return math.degrees(1.2 * LIGHT_M_S / (1e6 * freq_mhz) / diameter_m) if freq_mhz > 0 else math.nan
 
 
 def beam_deg(telescope: str, freq_mhz: float) -> float:

@@ -11,6 +11,8 @@ from pathlib import Path
 
 from pulsesift.errors import InputError
 from pulsesift.formats import RawFile, Stream, open_file
+from pulsesift.formats.angles import direction, separation_deg
+from pulsesift.formats.opening import RAW_SUFFIXES
 from pulsesift.observation import SECONDS_PER_DAY
 from pulsesift.survey.paths import Wanted, find_files
 
@@ -18,7 +20,7 @@ from pulsesift.survey.paths import Wanted, find_files
 _CLOCK_RESOLUTION_S = 2e-6
 _SAME_POINTING_DEG = 0.005
 _FAST_SPECTRAL_LINE = re.compile(r"-M\d\d_[FNW]_\d")
-RAW_DATA = Wanted((".fil", ".fits", ".sf"), lambda folder, name, names: _FAST_SPECTRAL_LINE.search(name))
+RAW_DATA = Wanted(RAW_SUFFIXES, lambda folder, name, names: _FAST_SPECTRAL_LINE.search(name))
 _PATH_TOKEN = re.compile(r"\d+|[^\W\d_]+|.", re.DOTALL)
 
 Label = Callable[[RawFile], Hashable]
@@ -163,8 +165,8 @@ def _bridged(runs: list[list[RawFile]]) -> Iterator[Stream]:
 
 
 def _points_alike(first: RawFile, second: RawFile) -> bool:
-    pairs = zip(_pointing(first), _pointing(second), strict=True)
-    return all(abs((one or 0) - (other or 0)) < _SAME_POINTING_DEG for one, other in pairs)
+    one, other = (direction(*(angle or 0 for angle in _pointing(file))) for file in (first, second))
+    return bool(separation_deg(one, other) < _SAME_POINTING_DEG)
 
 
 def _gap_s(earlier: RawFile, later: RawFile) -> float:

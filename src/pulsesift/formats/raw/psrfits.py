@@ -11,17 +11,10 @@ from numpy.typing import NDArray
 from pulsesift.errors import InputError
 from pulsesift.formats import angles, fits, sites
 from pulsesift.formats.encoding import Encoding
-from pulsesift.formats.raw_file import (
-    Calibration,
-    OpenFile,
-    RawFile,
-    Stretch,
-    check_frequencies,
-    check_tsamp,
-    read_bytes,
-    read_sample_spectra,
-    typical_spacing,
-)
+from pulsesift.formats.files import OpenFile
+from pulsesift.formats.limits import check_frequencies, check_tsamp
+from pulsesift.formats.raw_file import Calibration, RawFile, Stretch, shortfall, typical_spacing
+from pulsesift.formats.sampling import sample_rows, with_likelier_sign
 from pulsesift.observation import SECONDS_PER_DAY, Observation
 
 # Past these limits OFFS_SUB is taken to be corrupt.
@@ -36,10 +29,8 @@ _POWER_PAIRS = ("AABB", "XXYY", "LLRR", "RRLL")
 
 class PsrfitsFile(RawFile):
     format_name = "PSRFITS"
-
-    @staticmethod
-    def recognises(opening: bytes) -> bool:
-        return opening.startswith(b"SIMPLE  =")
+    suffixes = (".fits", ".sf")
+    recognises = staticmethod(fits.starts_header)
 
     def parse(self, file: OpenFile, size: int) -> tuple[Encoding, Observation]:
         primary = fits.Header(file, 0)
@@ -55,9 +46,10 @@ class PsrfitsFile(RawFile):
         self._row_s = self._row_samples * tsamp_s
 
         nrows = self._count_rows(file, size, subint)
-        encoding = self._settle_sign(file, encoding)
-        self._zero = (
-            abs(subint.number("ZERO_OFF", 0.0)) + encoding.zero_level - self._table.columns["DATA"].zero
+        encoding = self._settle_sign(file, nrows, encoding)
+        data = self._table.columns["DATA"]
+        self._zero_level = (
+            encoding.zero_level + (abs(subint.number("ZERO_OFF", 0.0)) - data.zero) / data.scale
         )
         self._calibrating_columns = self._find_calibrating_columns(file, nrows, encoding)
         self._slots = self._place_rows(file, nrows)
@@ -127,7 +119,8 @@ class PsrfitsFile(RawFile):
             subint.count("NCHAN"),
             nbits,
             npol,
-            signed=data.code == "I" or subint.count("SIGNINT", 0) == 1,
+            # FITS's own way to store signed bytes is to raise them by 128, and say so in TZERO.
+            signed=data.code == "I" or (subint.count("SIGNINT", 0) == 1 and not data.zero),
             big_endian=data.code != "B",
             high_bits_first=not (nbits == 1 and primary.text("BACKEND").upper() == "FB_1BIT"),
         )
@@ -141,22 +134,22 @@ class PsrfitsFile(RawFile):
             raise InputError(f"DAT_FREQ is missing or too short for {encoding.nchan} channels")
         return replace(encoding, nplanes=_intensity_planes(npol, subint.text("POL_TYPE").upper()))
 
-    def _settle_sign(self, file: OpenFile, encoding: Encoding) -> Encoding:
+    def _settle_sign(self, file: OpenFile, nrows: int, encoding: Encoding) -> Encoding:
         """Programs disagree on whether 16-bit samples stored as byte pairs are signed."""
         if encoding.nbits != 16 or encoding.signed:
             return encoding
-        stored = read_sample_spectra(file, self._table.position(0, "DATA"), self._row_samples, encoding)
-        encoding = encoding.with_likelier_sign(stored)
+        rows = range(
+            self._table.position(0, "DATA"), self._table.position(nrows, "DATA"), self._table.row_bytes
+        )
+        encoding = with_likelier_sign(encoding, sample_rows(file, encoding, rows, self._row_samples))
         if encoding.signed:
             self.warn("16-bit samples are not marked as signed; judging by the data, read as signed")
         return encoding
 
     def _count_rows(self, file: OpenFile, size: int, subint: fits.Header) -> int:
         claimed = subint.count("NAXIS2", 0)
-        nrows = (size - subint.data_position) // self._table.row_bytes
-        if 0 < claimed <= nrows:
-            return claimed
-        if nrows == 0 or read_bytes(file, subint.data_position, 8).tobytes() == b"XTENSION":
+        room = (size - subint.data_position) // self._table.row_bytes
+        if room == 0 or fits.starts_extension(file, subint.data_position):
             raise InputError("holds a header but no whole row of data")
         # End padding and later extensions do not repeat the first row's frequencies.
         first_mhz = self._table.scalar(file, 0, "DAT_FREQ")
@@ -164,15 +157,16 @@ class PsrfitsFile(RawFile):
         def is_past_table(row: int) -> bool:
             return not abs(self._table.scalar(file, row, "DAT_FREQ") - first_mhz) <= 0.01 * first_mhz
 
-        nrows = bisect_left(range(nrows), True, lo=1, key=is_past_table)
-        if claimed:
-            lost_s = (claimed - nrows) * self._row_s
-            self.warn(f"cut short: {lost_s:.6g} s less data than the header says ({nrows} of {claimed} rows)")
-        else:
-            self.warn(
-                f"NAXIS2 is 0, as after an interrupted write; read the {nrows * self._row_s:.6g} s present"
-            )
-        return nrows
+        is_whole = 0 < claimed <= room
+        present = bisect_left(range(room), True, lo=claimed if is_whole else 1, key=is_past_table)
+        present_s, claimed_s = present * self._row_s, claimed * self._row_s
+        if not claimed:
+            self.warn(f"NAXIS2 is 0, as after an interrupted write; read the {present_s:.6g} s present")
+        elif present < claimed:
+            self.warn(f"{shortfall(claimed_s - present_s)} ({present} of {claimed} rows)")
+        elif present > claimed:
+            self.warn(f"left out {present_s - claimed_s:.6g} s that follow the {claimed} rows of NAXIS2")
+        return claimed if is_whole else present
 
     def _place_rows(self, file: OpenFile, nrows: int) -> range | list[int]:
         """Each stored row's place in time, in rows from the first."""
@@ -256,8 +250,8 @@ class PsrfitsFile(RawFile):
 
         with np.errstate(all="ignore"):
             weights = column("DAT_WTS", 1)
-            scale = column("DAT_SCL", 1) * weights
-            offset = (column("DAT_OFFS", 0) * weights - np.float32(self._zero) * scale).sum(axis=0)
+            scale = column("DAT_SCL", 1) * weights * np.float32(self._table.columns["DATA"].scale)
+            offset = (column("DAT_OFFS", 0) * weights - np.float32(self._zero_level) * scale).sum(axis=0)
         # A scale that is not finite leaves its mark on the offset too.
         broken = ~np.isfinite(offset)
         if broken.any():
