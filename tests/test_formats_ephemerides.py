@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from test_formats_series import INF
 
 from pulsesift.errors import InputError
-from pulsesift.formats.ephemerides import read_bad_frequencies, read_candidates
+from pulsesift.formats.bad_frequencies import read_bad_frequencies
+from pulsesift.formats.ephemerides import read_candidates
 
 OUR_DM = 100 / 2.41e-4 / 4148.808
 JERK = f"""\
@@ -112,7 +113,8 @@ def test_tcb_is_converted(tmp_path, lines, is_tcb):
         (PAR.replace("PEPOCH", "POSEPOCH"), "no PEPOCH"),
         (PAR.replace("F1 -1.5D-13", "P1 4.2"), "units of 1e-15"),
         ("1 100 0 50 0 0 1 2 3 4 5 9", "binary orbit"),
-        ("1,100,0,50,0,9", "separated by spaces"),
+        ("1 100 0 50 9", "does not have PulsarX's columns"),
+        (PAR + "binary=DD", "line 8: BINARY"),
         ("1 100 0 0 0 9", "frequency of 0 Hz"),
         (PULSARX.replace("F0", "period"), "heading other than"),
         (CANDS[:-9], "line 3: has 11 columns"),

@@ -6,6 +6,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from pulsesift.errors import InputError
+from pulsesift.formats.table import rows_of
 from pulsesift.formats.text import NUMBER, at_line, lines_of, number, quoted, whole_number
 
 MAX_RANGES = 1_000_000
@@ -14,14 +15,21 @@ _MAX_HZ = 1e9
 _DOPPLER = 1.03e-4
 # Under this a range may reach down to zero, as one against red noise does.
 _SLOW_HZ = 1.0
-# A spreadsheet's #VALUE! or #N/A stands for a number that is missing.
-_COMMENT = re.compile(r"#(?![A-Z/0]+!|NAME\?|N/A).*")
 _NOTE = re.compile(r"(?!([kmg]hz|m?s|nan|inf|n/a)$)[^\W\d]", re.IGNORECASE)
-_BARYCENTRIC = re.compile(r"B(?=[\s,;]*[\d.])")
-_CATALOGUED = re.compile(r"P[\s,;]+[JB]?\d")
+_BARYCENTRIC = re.compile(r"[Bb]([\d.][\d.e+-]*)?")
+_CATALOGUED = re.compile(r"[Pp] [JB]?\d")
+_HERTZ = re.compile(r"(?:^|(?<=\d)\s?|[\s_]|(?=[(\[]))[(\[]?hz[)\]]?$", re.IGNORECASE)
+_HEADINGS = {
+    "frequency": r"freq(uency)?|f0?|cent(re|er)",
+    "width": r"(band)?width|bw",
+    "harmonics": r"n?(um)?harm(onic)?s?",
+    "grow": r"grow",
+    "bary": r"bary(centric)?",
+    "": r"id|name|source|notes?|comments?|power|sigma|snr?|amp(litude)?",
+}
+"""In the order of a file that has none. The last are not used."""
+_DEFAULTS = {"frequency": "", "width": "0", "harmonics": "1", "grow": "0", "bary": "0"}
 _OTHER_COLUMNS = re.compile(r"\W*(period|width|low|min)(\b|_)|.*[(\[_](ms|s|khz|mhz)\b", re.IGNORECASE)
-_DIGITS_AROUND_COMMA = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
-_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 
 def read_bad_frequencies(path: str | os.PathLike[str]) -> list[tuple[float, float]]:
@@ -32,57 +40,61 @@ def read_bad_frequencies(path: str | os.PathLike[str]) -> list[tuple[float, floa
     """
     ranges: list[tuple[float, float]] = []
     with lines_of(Path(path)) as lines:
-        bare = ((count, _COMMENT.sub("", line.replace('"', "")).strip()) for count, line in lines)
-        rows = [(count, row) for count, row in bare if row.strip(",; \t")]
-        # Whether something in the file shows that 50,1 is two columns.
-        commas_divide = any(re.search(r"(?i)\.\d+,|,\s*\d*\.|^freq[^;\t]*,\s*width", row) for _, row in rows)
-        for count, row in rows:
+        rows, columns = list(rows_of(lines)), None
+        for count, cells in rows:
             with at_line(count):
-                if _CATALOGUED.match(row):
+                if _CATALOGUED.match(" ".join(cells)):
                     raise InputError("a P line needs a pulsar catalogue; give the pulsar's frequency instead")
-                is_barycentric = bool(_BARYCENTRIC.match(row))
-                row = row[1:].lstrip(",; \t") if is_barycentric else row
-                if ranges or not _is_title(row):
-                    ranges += _ranges(_cells(row, commas_divide), is_barycentric, MAX_RANGES - len(ranges))
-                elif _OTHER_COLUMNS.match(row):
-                    raise InputError(f"the columns must be frequency and width in Hz, not {quoted(row)}")
+                # The unit may be part of a cell, or a word of its own.
+                cells = [_HERTZ.sub("", cell) for cell in cells if not _HERTZ.match(cell)] or [""]
+                if is_barycentric := _BARYCENTRIC.fullmatch(cells[0]):
+                    cells = [cells[0][1:], *cells[1:]] if is_barycentric[1] else cells[1:] or [""]
+                if not ranges and _is_title(cells) and not (columns and any(map(NUMBER.match, cells))):
+                    columns = _columns(cells) or columns
+                else:
+                    ranges += _ranges(_named(cells, columns), bool(is_barycentric), MAX_RANGES - len(ranges))
         if rows and not ranges:
             raise InputError("lists no frequencies")
     return ranges
 
 
-def _is_title(row: str) -> bool:
+def _is_title(cells: list[str]) -> bool:
     """Words, as opposed to numbers of which the first is mistyped."""
-    first, *rest = re.split(r"[\s,;]+", row.strip(",; \t"))
+    first, *rest = " ".join(cells).split() or [""]
     if NUMBER.match(first) or first.startswith("#"):
         return False
     return not all(map(NUMBER.fullmatch, rest)) if rest else not re.search(r"\d", first)
 
 
-def _cells(row: str, commas_divide: bool) -> list[str]:
-    row = re.sub(r"(?i)(?<=\d) ?hz\b", "", row).rstrip(",; \t")
-    cells = re.split(r"\s*;\s*" if ";" in row else r"\s+", row)
-    has_dividing_comma = any(cell.strip(",") != cell or cell.count(",") > 1 for cell in cells)
-    if ";" not in row and (len(cells) == 1 or has_dividing_comma):
-        if _DIGITS_AROUND_COMMA.fullmatch(row) and not commas_divide:
-            raise InputError(f"{quoted(row)} may be one number or two; write a decimal point or a space")
-        return re.split(r"\s*,\s*|\s+", row)
-    # Something else divides the columns, so a comma is inside a number.
-    if doubtful := next(filter(_THOUSANDS.fullmatch, cells), None):
-        raise InputError(f"the comma in {quoted(doubtful)} may mark decimals or thousands; use a point")
-    return [cell.replace(",", ".") if _DIGITS_AROUND_COMMA.fullmatch(cell) else cell for cell in cells]
+def _columns(title: list[str]) -> list[str] | None:
+    """Their meanings, if a title names them all. Otherwise they must be in the usual order."""
+    meanings = [_meaning(heading) for heading in title]
+    if "frequency" in meanings and None not in meanings:
+        return [meaning or "" for meaning in meanings]
+    if _OTHER_COLUMNS.match(text := " ".join(title)):
+        raise InputError(f"the columns must be frequency and width in Hz, not {quoted(text)}")
+    return None
 
 
-def _ranges(cells: list[str], is_barycentric: bool, room: int) -> list[tuple[float, float]]:
-    defaults = ["", "0", "1", "0", "0"]
-    # Words after the width are a note, unless they may be a unit or a missing number.
-    cells = cells[:2] + list(takewhile(lambda cell: not _NOTE.match(cell), cells[2:]))
-    if len(cells) > len(defaults):
+def _meaning(heading: str) -> str | None:
+    plain = re.sub(r"[\W_]", "", heading.lower())
+    return next((name for name, pattern in _HEADINGS.items() if re.fullmatch(pattern, plain)), None)
+
+
+def _named(cells: list[str], columns: list[str] | None) -> dict[str, str]:
+    if not columns or columns == [*_DEFAULTS][: len(columns)]:
+        columns = [*_DEFAULTS]
+        # Words after the width are a note, unless they may be a unit or a missing number.
+        cells = cells[:2] + list(takewhile(lambda cell: not _NOTE.match(cell), cells[2:]))
+    if any(map(NUMBER.match, cells[len(columns) :])):
         raise InputError(f"has {len(cells)} columns; give one frequency a line, and then its width")
-    cells = cells + defaults[len(cells) :]
-    freq_hz, width_hz = number(cells[0], "the frequency"), number(cells[1], "the width")
-    harmonics = whole_number(cells[2], "the number of harmonics")
-    grows, bary = whole_number(cells[3], "the grow flag"), whole_number(cells[4], "the barycentric flag")
+    return _DEFAULTS | {name: cell for name, cell in zip(columns, cells, strict=False) if cell}
+
+
+def _ranges(row: dict[str, str], is_barycentric: bool, room: int) -> list[tuple[float, float]]:
+    freq_hz, width_hz = number(row["frequency"], "the frequency"), number(row["width"], "the width")
+    harmonics = whole_number(row["harmonics"], "the number of harmonics")
+    grows, bary = (whole_number(row[flag], f"the {flag} flag") for flag in ("grow", "bary"))
     if min(freq_hz, width_hz) < 0 or not 0 < freq_hz + width_hz <= _MAX_HZ:
         raise InputError(
             f"the frequency must be above 0 and up to {_MAX_HZ:g} Hz, and the width not negative"

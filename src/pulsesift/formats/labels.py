@@ -1,7 +1,5 @@
 """Labels of folded candidates as users write them: words, and tables of files."""
 
-import csv
-import io
 import os
 import re
 from collections.abc import Iterator
@@ -10,7 +8,8 @@ from pathlib import Path
 
 from pulsesift.errors import InputError
 from pulsesift.fold import Fold
-from pulsesift.formats.text import table_header
+from pulsesift.formats.table import find_table
+from pulsesift.formats.text import lines_of, quoted
 from pulsesift.home import home_path
 
 _WORDS = {
@@ -19,7 +18,7 @@ _WORDS = {
 }
 _FILE_COLUMNS = ("file", "filename", "path")
 _LABEL_COLUMNS = ("label", "class", "ispulsar")
-_MOST_BYTES = 2**30
+MAX_LABELS_BYTES = 256 << 20
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ class Labelled:
 
 def meaning_of(word: str) -> bool | None:
     """Whether a label says pulsar; None if it says neither."""
-    plain = _plain(re.sub(r"(?<=\d)([.,]0+)?([eE]\+?0+)?\s*$", "", word))
+    plain = _plain(re.sub(r"^([01])([.,]0+)?([eE]\+?0+)?$", r"\1", word.strip()))
     return next((means for means, words in _WORDS.items() if re.fullmatch(f"({words})s?", plain)), None)
 
 
@@ -42,43 +41,32 @@ def read_labels(path: Path, errors: list[InputError]) -> Iterator[Labelled]:
 
     A relative path starts at the table's folder or, if no file is there, at the working folder.
     """
-    try:
-        if path.stat().st_size > _MOST_BYTES:
-            raise InputError(f"{path}: a table of labels may have up to 1 GB")
-        lines = io.StringIO(path.read_text("utf-8-sig", errors="surrogateescape"))
-        above, separator, header = _header(path, lines)
-        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-        for cells in rows:
-            row = dict(zip(header, map(str.strip, cells), strict=False))
-            name, label = (row.get(_first_of(header, names), "") for names in (_FILE_COLUMNS, _LABEL_COLUMNS))
-            where, is_pulsar = f"{path}, line {above + rows.line_num}", meaning_of(label)
-            if not any(row.values()) or list(map(_plain, cells)) == header:
+    with lines_of(path, MAX_LABELS_BYTES, errors="surrogateescape") as lines:
+        table = find_table(lines, _plain, lambda keys: keys & {*_FILE_COLUMNS} and keys & {*_LABEL_COLUMNS})
+        if not table:
+            raise InputError("is not a table with a header row that names the columns file and label")
+        columns = [next(filter(table.keys.__contains__, names)) for names in (_FILE_COLUMNS, _LABEL_COLUMNS)]
+        for count, cells in table.rows(has_comments=False):
+            row = table.record(cells)
+            name, label = (row.get(column, "") for column in columns)
+            where, file = f"{path}, line {count}", _located(name, path.parent)
+            # A candidate's name may start as a comment does.
+            if cells[0].startswith("#") and not (name and os.path.lexists(file)):
                 continue
-            if not name or "\0" in name:
+            if not name:
                 errors.append(InputError(f"{where}: names no file"))
-            elif is_pulsar is None:
-                errors.append(InputError(f"{where}: the label {label!r} is not pulsar, non-pulsar, 1 or 0"))
+            elif (is_pulsar := meaning_of(label)) is None:
+                errors.append(
+                    InputError(f"{where}: the label {quoted(label)} is not pulsar, non-pulsar, 1 or 0")
+                )
             else:
-                places = (path.parent / home_path(name), Path(name))
-                file = next(filter(os.path.lexists, places), places[0])
                 yield Labelled(file, is_pulsar, row.get("survey", ""))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-    except csv.Error as error:
-        raise InputError(f"{path}: is not a well-formed table ({error})") from error
 
 
-def _header(path: Path, lines: Iterator[str]) -> tuple[int, str, list[str]]:
-    """Its line number, separator and names. A title may stand above it."""
-    if found := table_header(
-        lines, _plain, lambda names: _first_of(names, _FILE_COLUMNS) and _first_of(names, _LABEL_COLUMNS)
-    ):
-        return found
-    raise InputError(f"{path}: is not a UTF-8 table with a header row that names the columns file and label")
-
-
-def _first_of(header: list[str], names: tuple[str, ...]) -> str:
-    return next((name for name in names if name in header), "")
+def _located(name: str, folder: Path) -> Path:
+    """A table made on Windows has backslashes."""
+    places = (folder / home_path(name), Path(name), folder / name.replace("\\", "/"))
+    return next(filter(os.path.lexists, places), places[0])
 
 
 def _plain(text: str) -> str:

@@ -1,44 +1,61 @@
 """Small text files: their lines, the numbers on them, and errors that say where."""
 
-import csv
 import gzip
+import io
 import math
 import re
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from io import FileIO
 from pathlib import Path
 
 from pulsesift.errors import InputError
 from pulsesift.formats.raw_file import check_regular, opened
 
 MAX_TEXT_BYTES = 64 << 20
+MAX_LINES = 2_000_000
+MAX_LINE_CHARACTERS = 1 << 16
 NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eEdD][-+]?\d+)?", re.ASCII)
 """Also with Fortran's D for the exponent."""
 GZIP = b"\x1f\x8b"
 _QUOTED_CHARACTERS = 40
-_LINES_BEFORE_HEADER = 20
 
 Lines = list[tuple[int, str]]
-"""Those that are not blank, stripped, each with its number from 1."""
+"""Those that are not blank, each with its number from 1. They are stripped, but for tabs at the start."""
 
 
 @contextmanager
-def lines_of(path: Path, unpacks: bool = False) -> Iterator[Lines]:
-    """An `InputError` raised meanwhile leaves with the file's name before it."""
+def lines_of(
+    path: Path, most_bytes: int = MAX_TEXT_BYTES, unpacks: bool = False, errors: str = "replace"
+) -> Iterator[Lines]:
+    """An `InputError` raised meanwhile leaves with the file's name before it. `errors` is for decoding."""
     check_regular(path)
     with opened(path) as file:
-        if path.stat().st_size > MAX_TEXT_BYTES:
-            raise InputError(f"is larger than the {MAX_TEXT_BYTES >> 20} MiB that a text file may have")
-        stored = unpacked(file, MAX_TEXT_BYTES, "a text file") if unpacks else file.read()
-        text = stored.decode("utf-8-sig", "replace")
-        if "\0" in text:
+        check_size(path.stat().st_size, most_bytes, "a text file")
+        stored = unpacked(file, most_bytes, "a text file") if unpacks else file.read()
+        yield _numbered(io.TextIOWrapper(io.BytesIO(stored), "utf-8-sig", errors))
+
+
+def _numbered(text: io.TextIOWrapper) -> Lines:
+    lines = []
+    for count, line in enumerate(text, 1):
+        if "\0" in line:
             raise InputError("is not UTF-8 text")
-        yield [(count, line.strip()) for count, line in enumerate(text.splitlines(), 1) if line.strip()]
+        if count > MAX_LINES:
+            raise InputError(f"has more than the {MAX_LINES:,} lines allowed for a text file")
+        if len(line) > MAX_LINE_CHARACTERS:
+            raise InputError(f"line {count}: is longer than the {MAX_LINE_CHARACTERS:,} characters allowed")
+        if not line.isspace():
+            lines.append((count, line.rstrip() if line[0] == "\t" else line.strip()))
+    return lines
 
 
-def unpacked(file: FileIO, most_bytes: int, what: str) -> bytes:
+def check_size(size: int, most_bytes: int, what: str) -> None:
+    if size > most_bytes:
+        raise InputError(f"is larger than the {most_bytes >> 20} MiB allowed for {what}")
+
+
+def unpacked(file: io.FileIO, most_bytes: int, what: str) -> bytes:
     """All of a file that may be gzipped."""
     is_packed = file.read(len(GZIP)) == GZIP
     file.seek(0)
@@ -49,18 +66,6 @@ def unpacked(file: FileIO, most_bytes: int, what: str) -> bytes:
     if len(text) > most_bytes:
         raise InputError(f"unpacks to more than the {most_bytes >> 20} MiB allowed for {what}")
     return text
-
-
-def table_header(
-    lines: Iterator[str], plain: Callable[[str], str], is_header: Callable[[list[str]], object]
-) -> tuple[int, str, list[str]] | None:
-    """Its place among the lines from 1, its separator and its `plain` names. A title may stand above it."""
-    for count, line in zip(range(1, _LINES_BEFORE_HEADER), lines, strict=False):
-        for separator in ",;\t| ":
-            names = list(map(plain, next(csv.reader([line], delimiter=separator, skipinitialspace=True))))
-            if is_header(names):
-                return count, separator, names
-    return None
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from pulsesift.formats.raw_file import check_frequencies, one_line, read_bytes
 from pulsesift.formats.sites import beam_deg
 from pulsesift.formats.timing import TIMING_CONSTANT
 
+SUFFIXES = (".pfd",)
 _MAX_COUNT = 1 << 20
 _MAX_TEXT_BYTES = 4096
 _POSITION_BYTES = 32
@@ -67,7 +68,8 @@ def read(file: FileIO, size: int) -> Fold:
     if size < position + body_bytes:
         raise InputError(f"is cut short: {size:,} of {position + body_bytes:,} bytes")
 
-    body = read_bytes(file, position, body_bytes)
+    # Of the statistics only the first is needed: the samples in a part.
+    body = read_bytes(file, position, body_bytes - 8 * (counts[-1] - 1))
     values = body[: VALUES.itemsize].view(VALUES.newbyteorder(order))[0]
     numbers = body[VALUES.itemsize :].view(f"{order}f8").astype(np.float64, copy=False)
     _, periods, pdots, cube, statistics = np.split(numbers, np.cumsum(counts[:-1]))

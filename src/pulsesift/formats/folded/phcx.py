@@ -1,6 +1,7 @@
 """PulsarHunter's XML candidates, as the HTRU survey kept them, plain or gzipped."""
 
 import math
+import zlib
 from io import FileIO
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -12,8 +13,9 @@ from pulsesift.errors import InputError
 from pulsesift.fold import Fold
 from pulsesift.formats.angles import on_sky
 from pulsesift.formats.sites import beam_deg
-from pulsesift.formats.text import GZIP, unpacked
+from pulsesift.formats.text import GZIP, check_size, unpacked
 
+SUFFIXES = (".phcx", ".phcx.gz")
 MAX_XML_BYTES = 1 << 23
 
 
@@ -23,7 +25,13 @@ class _TreeWithoutEntities(ElementTree.TreeBuilder):
 
 
 def recognises(opening: bytes) -> bool:
-    return opening.startswith(GZIP) or opening.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
+    if opening.startswith(GZIP):
+        try:
+            opening = zlib.decompressobj(16 + zlib.MAX_WBITS).decompress(opening, 256)
+        except zlib.error:
+            return True  # Reading will say how it is damaged.
+    # A .pfd may start with the same byte, but zeros follow it.
+    return opening.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<") and b"\0" not in opening[:4]
 
 
 def read(file: FileIO, size: int) -> Fold:
@@ -49,8 +57,7 @@ def read(file: FileIO, size: int) -> Fold:
 
 
 def _document(file: FileIO, size: int) -> Element:
-    if size > MAX_XML_BYTES:
-        raise InputError(f"is larger than the {MAX_XML_BYTES >> 20} MiB allowed for a .phcx file")
+    check_size(size, MAX_XML_BYTES, "a .phcx file")
     text = unpacked(file, MAX_XML_BYTES, "a .phcx file")
     try:
         return ElementTree.fromstring(text.lstrip(), ElementTree.XMLParser(target=_TreeWithoutEntities()))

@@ -17,6 +17,7 @@ from pulsesift.formats.sites import beam_deg
 from pulsesift.formats.timing import TIMING_CONSTANT
 from pulsesift.observation import SECONDS_PER_DAY
 
+SUFFIXES = (".ar", ".rf", ".fits", ".zap", ".pazi", ".calib", ".fp", ".tp", ".ftp")
 MAX_SUBINTS = 1 << 16
 
 
@@ -27,7 +28,7 @@ def recognises(opening: bytes) -> bool:
 def read(file: FileIO, size: int) -> Fold:
     primary = Header(file, 0)
     if primary.text("OBS_MODE").upper() in ("SEARCH", "SRCH"):
-        raise InputError("is search-mode PSRFITS, which has not been folded")
+        raise InputError("is search-mode PSRFITS, which has not been folded; give it to `periodic` or `fold`")
     tables = {header.text("EXTNAME").upper(): header for header in extensions(file, size, primary)}
     if "SUBINT" not in tables:
         raise InputError("is a FITS file without a SUBINT table, or is cut short")

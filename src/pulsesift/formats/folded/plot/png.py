@@ -1,8 +1,6 @@
 """From the file to a `Fold`."""
 
 import math
-import os
-import re
 from io import FileIO
 from pathlib import Path
 
@@ -11,16 +9,19 @@ from numpy.typing import NDArray
 
 from pulsesift.errors import InputError
 from pulsesift.fold import Fold
+from pulsesift.formats.folded.plot.bestprof import period_and_dm
 from pulsesift.formats.folded.plot.curves import read_dm_curve, read_profile
 from pulsesift.formats.folded.plot.greyscale import read_greyscales
 from pulsesift.formats.folded.plot.labels import printed_dm, printed_dm_axis, printed_period_s
 from pulsesift.formats.folded.plot.page import Box, Page, find_page
 from pulsesift.formats.raw_file import one_line
+from pulsesift.formats.text import check_size
 
+SUFFIXES = (".png",)
 MAX_PIXELS = 40_000_000
 """An A4 page at 600 dots an inch has 35 million."""
+MAX_SIDE_PIXELS = 20_000
 MAX_FILE_BYTES = 1 << 25
-_BESTPROF_HEADER_BYTES = 4096
 _AGREEMENT = 0.8
 _FEWEST_GREYS = 8
 _TITLE = Box(0.07, 0.25, 0.943, 0.951)
@@ -32,14 +33,13 @@ def recognises(opening: bytes) -> bool:
 
 
 def read(file: FileIO, size: int) -> Fold:
-    if size > MAX_FILE_BYTES:
-        raise InputError(f"is larger than the {MAX_FILE_BYTES >> 20} MiB allowed for a plot")
+    check_size(size, MAX_FILE_BYTES, "a plot")
     page = find_page(_darkness(file))
     is_old = _is_old(page)
     time_phase, freq_phase = read_greyscales(page, band_turns=1 if is_old else 2)
     dm_curve = read_dm_curve(page) if page.has_bands else None
     axis = printed_dm_axis(page) if page.has_bands else None
-    period_s, dm = _from_bestprof(Path(str(file.name)))
+    period_s, dm = period_and_dm(Path(str(file.name)))
     return Fold(
         profile=_sharper(read_profile(page, time_phase.shape[1], is_old), time_phase),
         dm_curve=dm_curve,
@@ -69,8 +69,11 @@ def _darkness(file: FileIO) -> NDArray[np.uint8]:
 
     try:
         image: Image.Image = PngImagePlugin.PngImageFile(file)
-        if image.width * image.height > MAX_PIXELS:
-            raise InputError(f"has {image.width} x {image.height} pixels; the limit is {MAX_PIXELS:,}")
+        if image.width * image.height > MAX_PIXELS or max(image.size) > MAX_SIDE_PIXELS:
+            raise InputError(
+                f"has {image.width} x {image.height} pixels;"
+                f" the limit is {MAX_PIXELS:,}, and {MAX_SIDE_PIXELS:,} on a side"
+            )
         if image.mode.startswith("I"):
             return ~(np.asarray(image) >> 8).astype(np.uint8)
         if image.has_transparency_data:
@@ -86,19 +89,3 @@ def _darkness(file: FileIO) -> NDArray[np.uint8]:
 def _is_old(page: Page) -> bool:
     """Until August 2007 the sub-bands showed one turn, and the titles stood a line higher."""
     return bool(page.ink(*page.pixels(_OLD_TITLE)).sum() > 3 * page.ink(*page.pixels(_TITLE)).sum() + 5)
-
-
-def _from_bestprof(plot: Path) -> tuple[float, float]:
-    """Period in seconds and DM from the text file that prepfold writes with the plot; NaN if not there."""
-    for path in (plot.with_suffix(".bestprof"), plot.with_suffix(".pfd.bestprof")):
-        if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises if the name is too long)
-            with path.open("rb") as file:
-                header = file.read(_BESTPROF_HEADER_BYTES)
-            periods_ms = (_labelled(header, label) for label in (rb"P_bary \(ms\)", rb"P_topo \(ms\)"))
-            return next((ms / 1000 for ms in periods_ms if ms > 0), math.nan), _labelled(header, b"Best DM")
-    return math.nan, math.nan
-
-
-def _labelled(header: bytes, label: bytes) -> float:
-    found = re.search(label + rb"\s*=\s*(-?\d+\.?\d*(?:e[-+]?\d\d?)?)\s", header)
-    return float(found[1]) if found else math.nan
