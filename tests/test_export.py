@@ -20,6 +20,7 @@ from pulsesift.bursts.candidate import Candidate, Instance, Measurement
 from pulsesift.formats import Stream, open_file, write_filterbank, write_psrfits
 from pulsesift.formats.inf import parse_inf
 from pulsesift.formats.pulse_lists import read_pulse_list
+from pulsesift.formats.text import lines_of
 from pulsesift.observation import Block, Observation
 from pulsesift.results.export.fetch_images import fetch_images
 from pulsesift.results.records import Pulse
@@ -85,6 +86,11 @@ def exported(out, name, **options):
     return pulsesift.export(out, name, **options)[name].files
 
 
+def described(inf):
+    with lines_of(inf) as lines:
+        return parse_inf(lines)
+
+
 @pytest.fixture
 def out(tmp_path):
     return store_of(tmp_path / "out", record(tmp_path / "raw", parts=3))
@@ -100,7 +106,7 @@ def test_lists_follow_each_tools_conventions(tmp_path, observation):
     assert presto.name == "a_b_c_d_0001_DM499.93.singlepulse"
     assert presto.read_text().splitlines()[1:] == [" 499.93   60.00      1.900000       1900       9"]
     assert {line.index("=") for line in inf.read_text().splitlines()[:20]} == {40}
-    series = parse_inf(list(enumerate(map(str.strip, inf.read_text().splitlines()))))
+    series = described(inf)
     assert (series.dm, series.observation.start_seconds) == pytest.approx((DM, 3723.5), abs=0.005)
     assert (series.observation.nsamples, series.observation.top_mhz) == (3072, 1372)
 
@@ -137,7 +143,7 @@ def test_presto_lines_are_as_prestos_own(tmp_path, real_data):
 
 def test_barycentred_data_are_not_called_topocentric(tmp_path):
     out = store_of(tmp_path / "out", record(tmp_path, replace(FALLING, is_barycentric=True)))
-    series = parse_inf(list(enumerate(map(str.strip, exported(out, "presto")[0].read_text().splitlines()))))
+    series = described(exported(out, "presto")[0])
     assert series.observation.start_seconds == pytest.approx(3723.5 - 4148.808 * DM / 1498**2, abs=1e-4)
     assert "TDB-FK5-BARY" in exported(out, "voevent")[0].read_text()
 
@@ -343,6 +349,51 @@ def test_only_the_files_of_the_sweep_are_needed(tmp_path, out):
         exported(out, "filterbank")
 
 
+def test_a_cutout_is_not_replaced_by_one_with_less_data(tmp_path, out):
+    (first,) = exported(out, "filterbank", margin_s=1)
+    content = first.read_bytes()
+    (tmp_path / "raw" / "obs_0001.fil").unlink()
+    for _ in range(2):
+        assert exported(out, "filterbank", margin_s=1) == (first.with_stem(f"{first.stem}_2"),)
+    assert first.read_bytes() == content and len([*first.parent.glob("*.fil")]) == 2
+
+
+@pytest.mark.parametrize("start_s", [0.5, 1.5], ids=["in an earlier file", "in the burst's file"])
+def test_a_live_part_that_starts_and_ends_inside_growing_files(tmp_path, start_s):
+    paths = record(tmp_path / "raw", parts=3)[int(start_s) :]
+    stream = Stream(map(open_file, paths))
+    part = replace(FALLING, start_seconds=3723.5 + start_s, nsamples=round(2900 - 1000 * start_s))
+    pulse = Pulse.of(found(TOA_S - 1.024 * int(start_s)), stream)
+    (out := tmp_path / "out").mkdir()
+    with open_store(out) as store:
+        ledger = Ledger(store, "bursts", "search", {}, Path(__file__))
+        input_id = ledger.add(replace(ledger.entry(0, paths), signature="live:a"))
+        searched = Searched(tuple(map(str, paths)), part, (), ())
+        add_stream(store, input_id, searched, [replace(pulse, candidate=found(TOA_S - start_s))])
+    os.utime(paths[-1], (0, paths[-1].stat().st_mtime + 60))
+
+    (heimdall,), (inf, presto) = exported(out, "heimdall"), exported(out, "presto")
+    assert heimdall.name == "obs_0002.cand"
+    assert [read_pulse_list(path)[0].sample for path in (heimdall, presto)] == [876, 876]
+    assert described(inf).observation.start_seconds == pytest.approx(3723.5 + 1.024, abs=1e-5)
+    assert read_table(exported(out, "your")[0])[0]["stime"] == pytest.approx(0.876)
+    with h5py.File(exported(out, "fetch")[0]) as file:
+        assert file["data_freq_time"][:].sum(axis=1).argmax() == 128
+
+
+def test_what_a_format_cannot_say_is_not_made_up(tmp_path):
+    undated = record(tmp_path / "a", replace(FALLING, start_day=0))
+    unplaced = record(tmp_path / "b", replace(FALLING, ra_deg=0, dec_deg=0))
+    out = store_of(tmp_path / "out", undated, unplaced, candidates=[found(-0.1), found(9, np.nan, "outside")])
+    results = pulsesift.export(out, "voevent,heimdall", rejected=True, keep_going=True)
+    (event,) = map(ElementTree.parse, results["voevent"].files)
+    assert "no date" in results["voevent"].errors[0]
+    assert event.find(".//Position2D") is None and event.find(".//Param[@name='gl']") is None
+    assert (
+        results["heimdall"].candidates == 2 and "-0.100 s is listed at 0 s" in results["heimdall"].warnings[0]
+    )
+
+
 def test_users_files_are_left_alone(out):
     (path,) = exported(out, "heimdall")
     mine = shutil.copy(path, path.with_name("mine.cand"))
@@ -364,6 +415,7 @@ def test_users_files_are_left_alone(out):
         (["--ivorn", "me"], "ivo://institute"),
         (["--snr-min", "nan"], "must be a number"),
         (["--margin", "-1"], "0 s or more"),
+        (["--margin", "1e308"], "up to a day"),
         (["--position-error", "0"], "over 0"),
         (["--data", "nowhere"], "not a folder"),
     ],

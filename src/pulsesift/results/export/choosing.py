@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -21,6 +21,9 @@ from pulsesift.signal.mask_log import TileMask
 
 _DEFAULT_LABELS = (*ASTROPHYSICAL, "unsure", UNLABELLED)
 _ACCEPTED = {"bursts": "rejection = ''", "pulsars": f"score >= {THRESHOLD}"}
+_MEASURED = {"bursts": "snr IS NOT NULL", "pulsars": "1"}
+"""A row of another program's list that lay outside the data or the DMs searched is no candidate."""
+_INPUT = "SELECT files, added, signature GLOB 'live:*' FROM inputs WHERE id = ?"
 
 
 @dataclass(frozen=True)
@@ -57,10 +60,29 @@ class Scan:
     searched_unix_s: float
     masks: Iterable[TileMask]
     bursts: tuple[Burst, ...]
+    is_live: bool
+    """It is then a stretch of time, which may start and end inside files that were still growing."""
+
+    @property
+    def origin(self) -> Path:
+        """The file from whose start other tools are to count."""
+        return self.bursts[0].path if self.is_live else self.paths[0]
 
     @property
     def stem(self) -> str:
-        return portable_stem(self.paths[0])
+        return portable_stem(self.origin)
+
+    @property
+    def lead_s(self) -> float:
+        """From the start of `origin` to that of `observation`."""
+        return self.bursts[0].pulse.toa_s - self.bursts[0].stream_s if self.is_live else 0.0
+
+    @cached_property
+    def from_origin(self) -> Observation:
+        """`observation`, made to start with `origin`."""
+        whole = self.observation
+        nsamples = whole.nsamples + round(self.lead_s / whole.tsamp_s)
+        return replace(whole, nsamples=nsamples, start_seconds=whole.start_seconds - self.lead_s)
 
     @cached_property
     def _finest_tiles(self) -> list[TileMask]:
@@ -88,7 +110,7 @@ def chosen_ids(store: Store, kind: str, request: Request) -> dict[int, list[int]
     query = (
         f"SELECT input, id FROM current_{kind} WHERE ifnull(label, ?) IN ({', '.join('?' * len(labels))})"
         f" AND (? OR label IS NOT NULL OR {_ACCEPTED[kind]}) AND (? OR snr >= ?)"
-        " ORDER BY place, score DESC, snr DESC"
+        f" AND {_MEASURED[kind]} ORDER BY place, score DESC, snr DESC"
     )
     values = [UNLABELLED, *labels, bool(request.rejected), request.snr_min is None, request.snr_min]
     ids: dict[int, list[int]] = {}
@@ -101,11 +123,10 @@ def scans_of(store: Store, ids: dict[int, list[int]]) -> Iterator[Scan]:
     """No query stays open between them, since that would hold up a search or a review."""
     for input_id, chosen in ids.items():
         searched = searched_of(store, input_id)
-        files, when = store.db.execute("SELECT files, added FROM inputs WHERE id = ?", [input_id]).fetchone()
+        files, when, is_live = store.db.execute(_INPUT, [input_id]).fetchone()
         rows = store.db.execute("SELECT id, path, label FROM bursts WHERE input = ?", [input_id])
         facts = {id_: (Path(os.fsdecode(path)), label) for id_, path, label in rows}
         pulses = dict(pulses_of(store, input_id, searched.observation))
         bursts = sorted((Burst(pulses[id_], *facts[id_]) for id_ in chosen), key=lambda burst: burst.stream_s)
-        yield Scan(
-            tuple(map(Path, json.loads(files))), searched.observation, when, searched.masks, tuple(bursts)
-        )
+        paths = tuple(map(Path, json.loads(files)))
+        yield Scan(paths, searched.observation, when, searched.masks, tuple(bursts), bool(is_live))

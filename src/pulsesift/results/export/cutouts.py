@@ -60,3 +60,5 @@ def write_cutouts(job: Job) -> None:
                 near = raw.around(scan, burst, margin_s, margin_s)
                 excerpt = Excerpt(near.stream, near.toa_s - margin_s, near.toa_s + burst.sweep_s + margin_s)
                 write_filterbank(job.destination.new(burst.stem, ".fil"), excerpt)
+    # An earlier cut-out of the same name may hold data that are now gone, or those of another beam.
+    job.destination.make_way()

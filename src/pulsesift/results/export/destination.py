@@ -1,5 +1,6 @@
 """The folder of one format. Others' formats have no room for our stamp, so a list tells our files."""
 
+import filecmp
 import hashlib
 import itertools
 import os
@@ -21,13 +22,24 @@ class Destination:
     def __init__(self, folder: Path, waiting: Path) -> None:
         self.folder, self._waiting = folder, waiting
         self._taken: set[str] = set()
+        self._names: dict[tuple[str, str], Iterator[str]] = {}
 
     def new(self, stem: str, suffix: str) -> Path:
         """Where to write a file. Its name is numbered if this export has used it, in any case of letters."""
-        names = (f"{stem}_{count}{suffix}" if count > 1 else stem + suffix for count in itertools.count(1))
+        names = self._names.setdefault((stem, suffix), _numbered(stem, suffix))
         name = next(name for name in names if name.lower() not in self._taken)
         self._taken.add(name.lower())
         return self._waiting / name
+
+    def make_way(self) -> None:
+        """Number each waiting file whose name an earlier one has, unless they are the same."""
+        for path in sorted(self._waiting.iterdir()):
+            free = path
+            while os.path.lexists(earlier := self.folder / free.name) and not filecmp.cmp(
+                earlier, path, False
+            ):
+                free = self.new(path.stem, path.suffix)
+            path.rename(free)
 
     def publish(self, keeps_earlier: bool) -> tuple[list[Path], int]:
         """Returns the new files, and how many of earlier exports were kept. An edited file is the user's."""
@@ -63,6 +75,10 @@ def destination(folder: Path) -> Iterator[Destination]:
     claim_folder(folder, {}, [])
     with writing_into(folder), tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as waiting:
         yield Destination(folder, Path(waiting))
+
+
+def _numbered(stem: str, suffix: str) -> Iterator[str]:
+    return (f"{stem}_{count}{suffix}" if count > 1 else stem + suffix for count in itertools.count(1))
 
 
 def _line(path: Path) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from pulsesift.formats.pulse_lists import YOUR
+from pulsesift.formats.pulse_conventions import YOUR
 from pulsesift.results.export.choosing import Burst, Scan, scans_of
 from pulsesift.results.export.cutouts import Excerpt
 from pulsesift.results.export.fetch_images import SIZE, FetchImages, fetch_images

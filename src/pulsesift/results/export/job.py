@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from pulsesift.errors import InputError
@@ -38,6 +39,10 @@ class Job:
     warnings: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
 
+    @cached_property
+    def total(self) -> int:
+        return sum(map(len, self.ids.values()))
+
     @contextmanager
     def attempt(self, count: int = 1) -> Iterator[None]:
         """Write `count` candidates in this block. If their data are unusable, they fail alone."""
@@ -48,6 +53,3 @@ class Job:
             self.errors.append(str(error))
         self.tried += count
         self.progress("Exporting", self.tried, self.total)
-
-    def __post_init__(self) -> None:
-        self.total = sum(map(len, self.ids.values()))

@@ -6,10 +6,12 @@ from collections import defaultdict
 from urllib.parse import quote
 
 from pulsesift.formats.inf_writer import format_inf
-from pulsesift.formats.pulse_lists import HEIMDALL, PRESTO, PRESTO_HEADING, TRANSIENTX, Convention
-from pulsesift.results.export.choosing import Burst, scans_of
+from pulsesift.formats.pulse_conventions import HEIMDALL, PRESTO, TRANSIENTX, Convention
+from pulsesift.results.export.choosing import Burst, Scan, scans_of
 from pulsesift.results.export.job import Job
 from pulsesift.results.tables import write_whole
+
+_PRESTO_HEADING = "# DM      Sigma      Time (s)     Sample    Downfact"
 
 
 def write_presto(job: Job) -> None:
@@ -19,23 +21,25 @@ def write_presto(job: Job) -> None:
         stem = job.destination.new(scan.stem, "").name
         with job.attempt(len(scan.bursts)):
             for burst in scan.bursts:
-                dm, sample, width = _stated(burst, PRESTO)
+                dm, width = _stated(burst, PRESTO)
+                sample = _sample(job, scan, burst)
                 line = (
                     f"{dm:7.2f} {burst.pulse.snr:7.2f} {sample * tsamp_s:13.6f} {sample:10d}     {width:3d}\n"
                 )
                 lines[f"{dm:.2f}"].append(line)
             for text, rows in lines.items():
                 path = job.destination.new(f"{stem}_DM{text}", ".singlepulse")
-                write_whole(path, "".join([PRESTO_HEADING, "\n", *rows]))
-                write_whole(path.with_suffix(".inf"), format_inf(path.stem, scan.observation, float(text)))
+                write_whole(path, "".join([_PRESTO_HEADING, "\n", *rows]))
+                write_whole(path.with_suffix(".inf"), format_inf(path.stem, scan.from_origin, float(text)))
 
 
 def write_heimdall(job: Job) -> None:
     for scan in scans_of(job.store, job.ids):
-        lines, observation = [], scan.observation
+        lines, observation = [], scan.from_origin
         with job.attempt(len(scan.bursts)):
             for burst in scan.bursts:
-                dm, sample, code = _stated(burst, HEIMDALL)
+                dm, code = _stated(burst, HEIMDALL)
+                sample = _sample(job, scan, burst)
                 half = int(2**code // 2)
                 first, last = max(sample - half, 0), min(sample + half, observation.nsamples - 1)
                 time = f"{sample * observation.tsamp_s:.6f}"
@@ -51,8 +55,8 @@ def write_transientx(job: Job) -> None:
         beam = f"cfbf{observation.beam or 0:05d}"
         with job.attempt(len(scan.bursts)):
             for count, burst in enumerate(scan.bursts, 1):
-                pulse, (dm, _, width_ms) = burst.pulse, _stated(burst, TRANSIENTX)
-                mjd = observation.exact_mjd(burst.stream_s + TRANSIENTX.lag_s(pulse.dm, observation))
+                pulse, (dm, width_ms) = burst.pulse, _stated(burst, TRANSIENTX)
+                mjd = observation.exact_mjd(burst.stream_s)
                 band = sorted([pulse.freq_lo_mhz, pulse.freq_hi_mhz], reverse=not observation.is_rising)
                 numbers = f"{mjd:.15f}", f"{dm:.4f}", f"{width_ms:.4f}", f"{pulse.snr:.2f}"
                 # TransientX splits at spaces as well as tabs.
@@ -65,15 +69,23 @@ def write_transientx(job: Job) -> None:
             write_whole(path, "".join(lines))
 
 
-def _stated(burst: Burst, convention: Convention) -> tuple[float, int, float]:
-    """The DM, the sample of the stream, and the width, as that program would give them."""
-    pulse, observation = burst.pulse, burst.pulse.observation
-    sample = max(round((burst.stream_s + convention.lag_s(pulse.dm, observation)) / observation.tsamp_s), 0)
-    return (
-        convention.their_dm(pulse.dm),
-        sample,
-        convention.their_width(pulse.width_ms / 1e3, observation.tsamp_s),
+def _stated(burst: Burst, convention: Convention) -> tuple[float, float]:
+    """The DM and the width, as that program would give them."""
+    pulse = burst.pulse
+    return convention.their_dm(pulse.dm), convention.their_width(
+        pulse.width_ms / 1e3, pulse.observation.tsamp_s
     )
+
+
+def _sample(job: Job, scan: Scan, burst: Burst) -> int:
+    """At the highest channel, as all three programs have it."""
+    sample = round((scan.lead_s + burst.stream_s) / scan.observation.tsamp_s)
+    if sample < 0:
+        job.warnings.append(
+            f"{burst.path}: the burst at {burst.pulse.toa_s:.3f} s is listed at 0 s,"
+            " since the format has no earlier time"
+        )
+    return max(sample, 0)
 
 
 def _line(*cells: object) -> str:

@@ -1,5 +1,6 @@
 """Find a burst's raw files again, and make sure that they are the ones that were searched."""
 
+import math
 import os
 from collections import defaultdict
 from dataclasses import dataclass, replace
@@ -50,6 +51,8 @@ class RawData:
 
     def around(self, scan: Scan, burst: Burst, before_s: float = 0, after_s: float = 0) -> Nearby:
         """The files that hold the sweep and these times on either side, as far as there are any."""
+        if burst.path not in scan.paths:
+            raise InputError(f"{burst.path}: is not among the files stored with its burst; search again")
         own, toa_s = scan.paths.index(burst.path), burst.pulse.toa_s
         files = [self._open(scan, burst, own, toa_s, False)]
         left_s = files[0].observation.duration_s - toa_s
@@ -77,26 +80,26 @@ class RawData:
     def _open(self, scan: Scan, burst: Burst, index: int, toa_s: float, from_end: bool) -> RawFile:
         """The stream's file `index`, from whose start or end the burst should lie `toa_s`."""
         then, path = scan.observation, self.path_now(scan.paths[index])
-        if not path.exists():
+        if not os.path.lexists(path):
             raise InputError(f"{path}: is gone; if it has moved, name its folder with --data")
         file = open_file(path)
         now, slack_s = file.observation, _SLACK_SAMPLES * then.tsamp_s + _SLACK_S
         toa_s += from_end * now.duration_s
         file = min(file, file.retimed(), key=lambda file: abs(file.observation.mjd(toa_s) - burst.pulse.mjd))
-        end_s = burst.stream_s - toa_s + now.duration_s
+        surplus = (burst.stream_s - toa_s + now.duration_s - then.duration_s) / then.tsamp_s
         agreements = {
             "channels": now.nchan == then.nchan
             and np.allclose(np.sort(now.freqs_mhz), np.sort(then.freqs_mhz), rtol=0, atol=1e-5),
             "sampling": np.isclose(now.tsamp_s, then.tsamp_s, 1e-9, 0) and now.nbits == then.nbits,
             "beam": now.beam == then.beam,
             "start": abs(file.observation.mjd(toa_s) - burst.pulse.mjd) * SECONDS_PER_DAY <= slack_s,
-            "length": index < len(scan.paths) - 1 or abs(end_s - then.duration_s) < then.tsamp_s / 2,
+            "length": index < len(scan.paths) - 1 or -0.5 < surplus < (math.inf if scan.is_live else 0.5),
         }
         if changes := [name for name, agrees in agreements.items() if not agrees]:
             raise InputError(
                 f"{path}: differs in its {changes[0]} from the file that was searched; search again"
             )
-        if path.stat().st_mtime > scan.searched_unix_s:
+        if not scan.is_live and path.stat().st_mtime > scan.searched_unix_s:
             note = f"{path}: has been written since the search"
             if path.name not in self._moved:
                 raise InputError(f"{note}; search again, or name its folder with --data to use it as it is")

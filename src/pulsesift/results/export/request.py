@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pulsesift.errors import InputError
+from pulsesift.observation import SECONDS_PER_DAY
 from pulsesift.results.store.labels import LABELS
 
 UNLABELLED = "unlabelled"
@@ -35,8 +36,8 @@ class Request:
         require_one_of("role", self.role, ROLES)
         if self.snr_min is not None and not math.isfinite(self.snr_min):
             raise InputError(f"the lowest S/N must be a number, not {self.snr_min}")
-        if not 0 <= self.margin_s < math.inf:
-            raise InputError(f"the margin must be 0 s or more, not {self.margin_s}")
+        if not 0 <= self.margin_s <= SECONDS_PER_DAY:
+            raise InputError(f"the margin must be 0 s or more, and up to a day, not {self.margin_s}")
         if self.position_error_deg is not None and not 0 < self.position_error_deg <= 180:
             raise InputError(
                 f"the position's error must be over 0 and up to 180 degrees, not {self.position_error_deg}"

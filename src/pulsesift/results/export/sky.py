@@ -5,11 +5,19 @@ from datetime import datetime, timedelta
 
 import erfa
 
+from pulsesift.formats.angles import on_sky
+
 MJD_ZERO = datetime(1858, 11, 17)
 
 
 def date_of(mjd: float) -> datetime:
     return MJD_ZERO + timedelta(days=mjd)
+
+
+def position_deg(ra_deg: float | None, dec_deg: float | None) -> tuple[float, float] | None:
+    """None also for the two zeros of a header that has no position."""
+    position = on_sky(ra_deg, dec_deg)
+    return None if math.isnan(position[0]) else position
 
 
 def galactic_deg(ra_deg: float, dec_deg: float) -> tuple[float, float]:

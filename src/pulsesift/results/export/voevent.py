@@ -10,11 +10,13 @@ from pulsesift.results.export.choosing import Burst, Scan, scans_of
 from pulsesift.results.export.job import Job
 from pulsesift.results.export.raw_data import RawData
 from pulsesift.results.export.request import Request
-from pulsesift.results.export.sky import MJD_ZERO, date_of, galactic_deg
+from pulsesift.results.export.sky import MJD_ZERO, date_of, galactic_deg, position_deg
 from pulsesift.results.tables import as_number
 
 _NAMESPACE = "http://www.ivoa.net/xml/VOEvent/v2.0"
 _NOBODY = "ivo://unregistered/pulsesift"
+_FIRST_MJD = 30_000
+"""In 1941. A header without a date starts at 0."""
 _TICK = timedelta(days=1e-10)
 _PARAMETERS = {
     "sampling_time": ("ms", "time.resolution"),
@@ -58,6 +60,8 @@ def _header(job: Job, raw: RawData, scan: Scan, burst: Burst) -> Observation:
 
 def _event(burst: Burst, header: Observation, request: Request, made: datetime) -> Element:
     pulse, stream = burst.pulse, request.ivorn or _NOBODY
+    if pulse.mjd < _FIRST_MJD:
+        raise InputError(f"{burst.path}: MJD {pulse.mjd:.5f} is no date to announce in a VOEvent")
     arrival = date_of(pulse.mjd)
     ivorn = f"{stream}#FRB{arrival:%y%m%d%H%M}/{(made - MJD_ZERO) / timedelta(days=1):.10f}"
     event = Element("voe:VOEvent", {"xmlns:voe": _NAMESPACE}, version="2.0", role=request.role, ivorn=ivorn)
@@ -95,8 +99,8 @@ def _add_what(event: Element, burst: Burst, header: Observation) -> None:
     if header.beam is not None:
         _add(observatory, "Param", name="beam", value=str(header.beam))
     values = {"dm": pulse.dm, "dm_error": pulse.dm_err, "width": pulse.width_ms, "snr": pulse.snr}
-    if header.ra_deg is not None and header.dec_deg is not None:
-        values["gl"], values["gb"] = galactic_deg(header.ra_deg, header.dec_deg)
+    if pointing := position_deg(header.ra_deg, header.dec_deg):
+        values["gl"], values["gb"] = galactic_deg(*pointing)
     group = _add_group(what, "event parameters", **values)
     _add(group, "Description", f"The dispersion constant is {DISPERSION_CONSTANT} s MHz^2 cm^3/pc.")
 
@@ -121,13 +125,13 @@ def _add_where_when(event: Element, arrival: datetime, header: Observation, requ
     instant = _add(_add(coordinates, "Time", unit="s"), "TimeInstant")
     _add(instant, "ISOTime", arrival.isoformat(timespec="microseconds"))
     note = f"The time is when the pulse's centre reached the {place} at {header.top_mhz:.6f} MHz."
-    if header.ra_deg is not None and header.dec_deg is not None:
+    if pointing := position_deg(header.ra_deg, header.dec_deg):
         position = _add(coordinates, "Position2D", unit="deg")
         _add(position, "Name1", "RA")
         _add(position, "Name2", "Dec")
         value = _add(position, "Value2")
-        _add(value, "C1", f"{header.ra_deg:.6f}")
-        _add(value, "C2", f"{header.dec_deg:.6f}")
+        _add(value, "C1", f"{pointing[0]:.6f}")
+        _add(value, "C2", f"{pointing[1]:.6f}")
         # The schema demands a radius, and zero would claim a perfect position.
         _add(position, "Error2Radius", str(request.position_error_deg or "NaN"))
         note += " The position is the pointing in the data's header."

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from pulsesift.formats.pulse_lists import YOUR, YOUR_COLUMNS
+from pulsesift.formats.pulse_conventions import YOUR
 from pulsesift.results.export.choosing import Scan, scans_of
 from pulsesift.results.export.job import Job
 from pulsesift.results.export.raw_data import RawData
 from pulsesift.results.tables import write_csv, write_whole
 
+_COLUMNS = ("file", "snr", "stime", "width", "dm", "label", "chan_mask_path", "num_files")
 _SEQUENCE_LETTERS = len("_0001")
 
 
@@ -25,7 +26,7 @@ def write_your(job: Job) -> None:
                 file, time_s = near.stream.locate(near.toa_s + lag_s)
                 path, count = file.path, 1
                 if first := _joined_from(scan, file.path):
-                    path, count, time_s = first, len(scan.paths), burst.stream_s + lag_s
+                    path, count, time_s = first, len(scan.paths), scan.lead_s + burst.stream_s + lag_s
                 elif len(near.stream.files) > 1:
                     job.warnings.append(f"{path}: `your` will see only part of a sweep that spans two files")
                 mask = "".join(f"{channel}\n" for channel in np.flatnonzero(scan.left_out(burst)))
@@ -35,12 +36,12 @@ def write_your(job: Job) -> None:
                 width = YOUR.their_width(pulse.width_ms / 1e3, scan.observation.tsamp_s)
                 numbers = f"{pulse.snr:.2f}", f"{time_s:.7f}", width, f"{YOUR.their_dm(pulse.dm):.4f}"
                 rows.append([path, *numbers, int(burst.is_confirmed), masks[mask], count])
-    write_csv(job.destination.new("candidates", ".csv"), YOUR_COLUMNS, rows)
+    write_csv(job.destination.new("candidates", ".csv"), _COLUMNS, rows)
 
 
 def _joined_from(scan: Scan, member: Path) -> Path | None:
     """The first file, if `your` would join just this stream: it takes all PSRFITS files of a like name."""
-    if len(scan.paths) == 1 or member.suffix != ".fits":
+    if len(scan.paths) == 1 or member.suffix != ".fits" or scan.origin != scan.paths[0]:
         return None
     first = member.with_name(scan.paths[0].name)
     found = sorted(glob.glob(f"{str(first.with_suffix(''))[:-_SEQUENCE_LETTERS]}*fits"))  # noqa: PTH207 (as theirs)
