@@ -12,6 +12,7 @@ from selenium import webdriver
 from test_results import make_pulse
 
 from pulsesift.formats.folded import write_fold
+from pulsesift.pulsars.inputs import prepare
 from pulsesift.results.folded import Folded
 from pulsesift.results.ranking import Screened
 from pulsesift.results.store import open_store
@@ -40,7 +41,7 @@ def fill_store(folder):
     pulses[BURSTS:] = replace(pulses[-2], rejection="faint"), replace(pulses[-1], rejection=MARKUP)
     fold = random_candidate(np.random.default_rng(0), "pulsar", 30)
     write_fold(folder / "kept.npz", fold)
-    numbers = 0, fold.period_s, fold.dm, 30, 0.9, *[0.9] * 5
+    numbers = 0, fold.period_s, fold.dm, prepare(fold).snr, 0.9, *[0.9] * 5
     with open_store(folder) as store:
         names = "command", "settings", "model_name", "model_sha256", "version"
         run = store.insert("runs", dict.fromkeys(names, ""))

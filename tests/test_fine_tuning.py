@@ -70,7 +70,7 @@ def test_the_shipped_network_is_read_back_as_it_runs():
 
 
 def test_fine_tuning_moves_the_scores_of_a_new_search_towards_the_labels(tmp_path, raw):
-    shutil.copy(raw, gone := tmp_path / "gone.fil")
+    write_filterbank(gone := tmp_path / "gone.fil", Simulation(FALLING, (Burst(200, 0.5, 12, 4e-3),), seed=1))
     out, model = search(tmp_path, gone).out, tmp_path / "model"
     command = ("train", out, "-o", model, "--set-ups", 2, "--epochs", 18, "--threads", 1)
     assert "run `pulsesift review`" in run(*command).stderr

@@ -19,12 +19,15 @@ import pulsesift
 from pulsesift.bursts.live import LiveChain
 from pulsesift.bursts.shift import shifted
 from pulsesift.formats import open_file, write_filterbank, write_psrfits
+from pulsesift.progress import silent
 from pulsesift.results.store import open_store
+from pulsesift.results.store.labels import set_label
 from pulsesift.simulate import Burst, Simulation
 from pulsesift.simulate.telescopes import Telescope
 from pulsesift.survey.live import parts, piped, watch
 from pulsesift.survey.live.reports import WITHDRAWN
 from pulsesift.survey.live.search import LiveSearch
+from pulsesift.training.reviewed import reviewed_examples
 
 NCHAN, TSAMP_S, DM_MAX = 64, 1e-3, 600
 TELESCOPE = Telescope.spanning("simulated", NCHAN, 1000, 1500, TSAMP_S)
@@ -319,3 +322,43 @@ def test_a_file_that_is_filled_in_afterwards_is_searched_again(tmp_path, monkeyp
     )
     assert (result.errors, result.warnings) == ((), ())
     assert_found(rows_of(tmp_path / "out"), source.tracks, source.observation)
+
+
+def test_a_label_on_a_first_report_stays_with_the_final_verdict(tmp_path):
+    ids = []
+
+    def label(*_):
+        with open_store(tmp_path / "out", writes=False, labels=True) as store:
+            ids.extend(id_ for (id_,) in store.db.execute("SELECT id FROM bursts WHERE rejection = ''"))
+            set_label(store, "bursts", ids[0], "real")
+
+    live(io.BytesIO(as_bytes(tmp_path, simulated(9, ASTRIDE))), tmp_path / "out", on_burst=label)
+    with open_store(tmp_path / "out") as store:
+        rows = store.db.execute("SELECT id, label FROM current_bursts WHERE rejection = ''")
+        assert list(map(tuple, rows)) == [(ids[0], "real")]
+
+
+def test_renamed_folders_are_watched_and_neither_exports_nor_moved_files_are_searched(tmp_path, monkeypatch):
+    data, source = tmp_path / "data", simulated(5, ASTRIDE)
+    (data / "old" / "export").mkdir(parents=True)
+    (data / "old" / "results.sqlite").touch()
+    land(data / "old" / "export" / "cut-out.fil", source)
+    (data / "tonight").mkdir()
+    events = lambda: (data / "tonight").rename(data / "b"), lambda: land(data / "b" / "a.fil", source)
+    result, _ = watched(monkeypatch, tmp_path, *events)
+    assert [pulse.file for pulse in result.bursts] == [data / "b" / "a.fil"]
+    (data / "b").rename(data / "c")
+    result, news = watched(monkeypatch, tmp_path)
+    assert (len(result.bursts), result.skipped, news) == (1, 1, [])
+
+
+def test_a_label_in_a_later_part_of_a_stream_is_trained_on_at_its_own_time(tmp_path, monkeypatch):
+    monkeypatch.setattr(parts, "PART_S", 1)
+    land(tmp_path / "data" / "a.fil", simulated(70, Burst(200, 67, 30, 0.005)))
+    watched(monkeypatch, tmp_path)
+    with open_store(tmp_path / "out") as store:
+        ((id_,),) = store.db.execute("SELECT id FROM bursts WHERE rejection = ''").fetchall()
+        set_label(store, "bursts", id_, "real")
+    examples, warnings = reviewed_examples([tmp_path / "out"], 0, 1, silent)
+    profile = examples[0, 0]["images"][0].astype(float).sum(axis=0)
+    assert not warnings and profile[28:36].max() > np.median(profile) + 10 * profile[:16].std()

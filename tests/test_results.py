@@ -21,6 +21,7 @@ from pulsesift.errors import InputError
 from pulsesift.progress import silent
 from pulsesift.results import burst_images
 from pulsesift.results.burst_plot import facts, plot_bursts
+from pulsesift.results.burst_tables import append_bursts
 from pulsesift.results.evaluation_plot import binned_recall, plot_errors, plot_evaluation, running_median
 from pulsesift.results.mask_plot import mask_layers
 from pulsesift.results.masks import stage_masks
@@ -260,3 +261,22 @@ def test_evaluations_are_drawn_even_when_empty(tmp_path, draw):
     draw(tmp_path / "some.png", Evaluation((*found, Trial(6, 50, 2e-3, 0.5, 2))))
     empty, some = (np.ptp(imread(tmp_path / f"{name}.png")[..., :3], axis=2) for name in ("empty", "some"))
     assert (some > 0.3).sum() > (empty > 0.3).sum() + 200
+
+
+def test_any_name_comes_back_from_the_tables_and_none_is_a_formula(tmp_path):
+    names = ["a,b.fil", 'a"b.fil', "a\nb.fil", "a\rb.fil", "\udcff.fil", "=1+1.fil", "-a.fil"]
+    pulses = list(map(make_pulse, names))
+    write(tmp_path, pulses, rejected=pulses)
+    append_bursts(tmp_path / "live.csv", pulses[:1])
+    append_bursts(tmp_path / "live.csv", pulses[1:])
+    for table in ("bursts.csv", "rejected.csv", "live.csv"):
+        with (tmp_path / table).open(encoding="utf-8", errors="surrogateescape", newline="") as file:
+            assert [row["file"] for row in csv.DictReader(file)] == [*names[:5], "./=1+1.fil", "./-a.fil"]
+
+
+def test_without_a_home_to_write_in_the_fonts_are_listed_once_and_quietly(tmp_path):
+    (tmp_path / "home").touch()
+    environment = {"PATH": "", "HOME": str(tmp_path / "home"), "TMPDIR": str(tmp_path)}
+    command = [sys.executable, "-c", "import pulsesift.results, matplotlib.font_manager"]
+    assert subprocess.run(command, env=environment, capture_output=True, check=True).stderr == b""
+    assert len(list(tmp_path.glob("pulsesift-*/fontlist*"))) == 1

@@ -13,7 +13,7 @@ from PIL import Image
 from reviewing import BURSTS, MARKUP, fill_store, saved_labels
 from searching import run
 
-from pulsesift.results.store import StoreBusy, open_store
+from pulsesift.results.store import open_store
 from pulsesift.review import selection, server
 from pulsesift.review.kinds import KINDS
 from pulsesift.review.server import serving
@@ -144,16 +144,14 @@ def test_only_the_page_itself_may_label(tmp_path):
         assert put(page, 1, "real", Host="localhost:9000", Origin="http://localhost:9000")[0] == 200
 
 
-def test_review_holds_the_lock_or_else_only_reads(tmp_path, monkeypatch):
-    with serving(fill_store(tmp_path)), pytest.raises(StoreBusy), open_store(tmp_path):
-        pass
-    with open_store(tmp_path), serving(tmp_path) as review:
-        assert len(listed(review.address)) == BURSTS
-        assert put(review.address, 1, "real") == (409, review.read_only.encode())
+def test_a_review_labels_beside_a_run_and_only_reads_what_it_may_not_write(tmp_path, monkeypatch):
+    with open_store(fill_store(tmp_path)), serving(tmp_path) as review:
+        assert put(review.address, 2, "real")[0] == 200
     monkeypatch.setattr(server.os, "access", lambda *_: False)
     with serving(tmp_path) as review:
         assert b"may not write" in put(review.address, 1, "real")[1]
-    assert saved_labels(tmp_path) == {}
+        assert len(listed(review.address)) == BURSTS
+    assert saved_labels(tmp_path) == {2: "real"}
 
 
 def test_the_command_refuses_in_one_line(tmp_path):

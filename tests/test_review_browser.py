@@ -6,7 +6,7 @@ from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.ui import Select, WebDriverWait
 
-from pulsesift.results.store import open_store
+from pulsesift.review import server
 from pulsesift.review.server import serving
 
 
@@ -92,11 +92,14 @@ def test_a_review_from_the_keyboard(browser, tmp_path):
         assert [line for line in browser.get_log("browser") if "status of 422" not in line["message"]] == []
 
 
-def test_the_page_says_when_labels_cannot_be_saved(browser, tmp_path):
-    with open_store(fill_store(tmp_path)), serving(tmp_path) as review:
-        page = Page(browser, review.address)
-        page.shows("#read-only", "Another pulsesift is writing")
-        assert not page.find("#labels button").is_enabled()
+def test_the_page_says_when_labels_cannot_be_saved(browser, tmp_path, monkeypatch):
+    fill_store(tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr(server.os, "access", lambda *_: False)
+        with serving(tmp_path) as review:
+            page = Page(browser, review.address)
+            page.shows("#read-only", "may not write")
+            assert not page.find("#labels button").is_enabled()
     with serving(tmp_path) as review:
         page = Page(browser, review.address)
     page.press("1")

@@ -2,11 +2,13 @@
 
 import multiprocessing
 import os
+import pickle
 import shutil
 import signal
 import sqlite3
 import subprocess
 import sys
+import weakref
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -311,3 +313,19 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(data, unbroken, tm
         near, far = (pulsesift.screen(given, scheduler=each, keep_going=True) for each in (None, address))
         assert repr(list(far.candidates)) == repr(list(near.candidates))
         assert far.errors == near.errors and far.errors[0].startswith("a.fil: ")
+
+
+def test_rejected_proposals_are_not_held_in_memory_and_outlast_the_store(data):
+    result = pulsesift.search(data, **OPTIONS)
+    rejected = [(pulse.file, pulse.snr, pulse.candidate.rejection) for pulse in result.rejected]
+    assert len(rejected) == len(result.rejected) > 1 and result.rejected[-1].snr == rejected[-1][1]
+    first = weakref.ref(result.rejected[0])
+    assert first() is None
+    assert [pulse.snr for pulse in pickle.loads(pickle.dumps(result)).rejected] == [r[1] for r in rejected]
+
+
+def test_a_read_only_store_is_refused_before_the_search(data, tmp_path, monkeypatch):
+    with open_store(tmp_path):
+        monkeypatch.setattr(os, "access", lambda *_: False)
+    with pytest.raises(InputError, match="is read-only"):
+        pulsesift.search(data, tmp_path)

@@ -8,10 +8,10 @@ from pathlib import Path
 from pulsesift.bursts.settings import Settings
 from pulsesift.progress import Progress
 from pulsesift.results import summary
+from pulsesift.results.burst_tables import write_bursts, write_rejected, write_sources
 from pulsesift.results.folder import PLOTS, claim_folder, free_name, portable_stem, remove_ours, writing_into
 from pulsesift.results.masks import save_masks
 from pulsesift.results.records import Pulse, SearchResult, StreamReport
-from pulsesift.results.tables import as_text, write_pulses, write_sources
 
 BURSTS, REJECTED, SOURCES, SUMMARY = "bursts.csv", "rejected.csv", "sources.csv", "search.json"
 MASKS = "masks"
@@ -44,31 +44,14 @@ def write_results(
             for rank, pulse in enumerate(result.bursts, 1)
         ]
         mask_names = _mask_names(out, result.streams, ".npz")
-        columns = burst_columns(result.bursts, plot_names)
-        write_pulses(out / BURSTS, result.bursts, **columns, **_listed(result.bursts, settings))
-        reasons = (pulse.rejection for pulse in result.rejected)
-        write_pulses(out / REJECTED, result.rejected, rejection=reasons, **_listed(result.rejected, settings))
+        write_bursts(out / BURSTS, result.bursts, plot_names, bool(settings.candidates))
+        write_rejected(out / REJECTED, result.rejected, bool(settings.candidates))
         write_sources(out / SOURCES, result.sources)
         summary.write_summary(out / SUMMARY, result, settings, mask_names)
         for name, stream in zip(mask_names, result.streams, strict=True):
             save_masks(out / name, stream)
         if plots and result.streams:
             _draw_plots(out, result, plot_names, progress)
-
-
-def burst_columns(bursts: Sequence[Pulse], plot_names: Sequence[str] = ()) -> dict[str, Sequence[object]]:
-    """Those that `bursts.csv` has after the measurements."""
-    return {
-        "plot": plot_names or [""] * len(bursts),
-        "source": [pulse.source for pulse in bursts],
-        "beams": [as_text(pulse.beams) for pulse in bursts],
-        "known": [as_text(pulse.known) for pulse in bursts],
-    }
-
-
-def _listed(pulses: Sequence[Pulse], settings: Settings) -> dict[str, list[str]]:
-    """The column that only the scoring of other programs' lists has."""
-    return {"listed": [as_text(pulse.candidate.listed) for pulse in pulses]} if settings.candidates else {}
 
 
 def _draw_plots(out: Path, result: SearchResult, plot_names: Sequence[str], progress: Progress) -> None:

@@ -3,13 +3,13 @@
 import math
 import os
 import sqlite3
-import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, fields
 from pathlib import Path
-from typing import Any, overload
+from typing import Any
 
 from pulsesift.pulsars.decide import THRESHOLD
+from pulsesift.results.spilled import Spilled
 
 
 @dataclass(frozen=True)
@@ -56,40 +56,17 @@ def name_of(file: Path | None, index: int) -> Path:
 _COLUMNS = [entry.name for entry in fields(Screened)][1:]
 
 
-class Ranking(Sequence[Screened]):
-    """Candidates by falling score, then S/N. A temporary file holds them, so that millions take no memory."""
+class Ranking(Spilled[Screened]):
+    """Candidates by falling score, then S/N."""
 
     def __init__(self, candidates: Iterable[Screened]) -> None:
-        self._table = sqlite3.connect("", check_same_thread=False)
-        weakref.finalize(self, self._table.close)
-        self._table.execute(f"CREATE TABLE unranked (file, {', '.join(f'[{name}]' for name in _COLUMNS)})")
         rows = (
             (os.fsencode(candidate.file or ""), *(getattr(candidate, name) for name in _COLUMNS))
             for candidate in candidates
         )
-        self._table.executemany(f"INSERT INTO unranked VALUES (?{', ?' * len(_COLUMNS)})", rows)
-        self._table.execute(
-            "CREATE TABLE ranked AS SELECT * FROM unranked ORDER BY score DESC, snr DESC, file"
-        )
-        counts = self._table.execute("SELECT count(*), total(score >= ?) FROM ranked", [THRESHOLD]).fetchone()
-        self._count, self.accepted = map(int, counts)
-
-    def __len__(self) -> int:
-        return self._count
-
-    def __iter__(self) -> Iterator[Screened]:
-        for row in self._table.execute("SELECT * FROM ranked ORDER BY rowid"):
-            yield _screened(*row)
-
-    @overload
-    def __getitem__(self, place: int) -> Screened: ...
-    @overload
-    def __getitem__(self, place: slice) -> tuple[Screened, ...]: ...
-    def __getitem__(self, place: int | slice) -> Screened | tuple[Screened, ...]:
-        ranks = range(len(self))[place]
-        if isinstance(ranks, range):
-            return tuple(self[rank] for rank in ranks)
-        return _screened(*self._table.execute("SELECT * FROM ranked WHERE rowid = ?", [ranks + 1]).fetchone())
+        super().__init__(["file", *_COLUMNS], rows, _screened, "score DESC, snr DESC, file")
+        query = "SELECT count(*) FROM records WHERE score >= ?"
+        self.accepted: int = self._db.execute(query, [THRESHOLD]).fetchone()[0]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Ranking, (list(self),)
@@ -98,7 +75,8 @@ class Ranking(Sequence[Screened]):
         return f"<{len(self)} candidates, {self.accepted} accepted>"
 
 
-def _screened(file: bytes, *numbers: Any) -> Screened:
+def _screened(row: sqlite3.Row) -> Screened:
+    file, *numbers = row
     # SQLite stores NaN as NULL.
     values: list[Any] = [math.nan if number is None else number for number in numbers]
     return Screened(Path(os.fsdecode(file)) if file else None, **dict(zip(_COLUMNS, values, strict=True)))

@@ -122,7 +122,8 @@ class StreamReport:
 class SearchResult:
     bursts: tuple[Pulse, ...]
     """Brightest first."""
-    rejected: tuple[Pulse, ...] = field(repr=False)
+    rejected: Sequence[Pulse] = field(repr=False, compare=False)
+    """Stream by stream. A temporary file holds them, as a survey has millions."""
     streams: tuple[StreamReport, ...] = field(repr=False)
     warnings: tuple[str, ...]
     errors: tuple[str, ...]

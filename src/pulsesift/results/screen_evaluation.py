@@ -14,7 +14,7 @@ from pulsesift.results.folder import claim_folder, writing_into
 from pulsesift.results.pulsar_output import SCORE_FORMAT
 from pulsesift.results.ranking import Screened
 from pulsesift.results.sheet import ACCENT, BLUE, MUTED, house_style
-from pulsesift.results.stamp import stamp_for
+from pulsesift.results.stamp import stamp_for, whole_or_not_at_all
 from pulsesift.results.tables import FORMULA_OPENINGS, as_number, as_text, write_csv
 
 METRICS, SCORES, PLOT = "metrics.csv", "scores.csv", "precision_recall.png"
@@ -82,4 +82,5 @@ def _plot(path: Path, scores: NDArray, snrs: NDArray, labels: NDArray[np.bool_])
             tally = Tally.of(scores, labels)
             axes.plot(tally.recall, tally.precision, "o", color=ACCENT, label=f"Accepted, F1 {tally.f1:.3f}")
             axes.legend(loc="lower left")
-        figure.savefig(path, metadata={"Software": stamp_for(path).decode()})
+        with whole_or_not_at_all(path) as unfinished:
+            figure.savefig(unfinished, format="png", metadata={"Software": stamp_for(path).decode()})

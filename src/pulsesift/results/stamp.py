@@ -17,9 +17,9 @@ def stamp_for(path: Path) -> bytes:
 
 def head(path: Path) -> bytes:
     """The first bytes of a regular file; nothing for a link, a folder or a file that cannot be read."""
-    if path.is_symlink() or not path.is_file():
-        return b""
     try:
+        if path.is_symlink() or not path.is_file():
+            return b""
         with path.open("rb") as file:
             return file.read(_HEAD_BYTES)
     except OSError:

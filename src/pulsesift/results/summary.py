@@ -1,12 +1,12 @@
 """`search.json`: what was searched, how, and what went wrong."""
 
-import hashlib
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
 from pulsesift import __version__
 from pulsesift.bursts.settings import Settings
+from pulsesift.pinned import Pinned
+from pulsesift.results.json_text import as_json
 from pulsesift.results.records import SearchResult
 from pulsesift.results.tables import write_whole
 
@@ -15,7 +15,7 @@ OPENING = b'{\n  "program": "pulsesift",'
 
 def write_summary(path: Path, result: SearchResult, settings: Settings, mask_names: Sequence[str]) -> None:
     """`mask_names` holds the saved mask of each stream."""
-    model = {"name": settings.model.name, "sha256": hashlib.sha256(settings.model.read_bytes()).hexdigest()}
+    model = {"name": settings.model.name, "sha256": Pinned.of(settings.model).sha256}
     streams = [
         {
             "files": [str(file) for file in stream.files],
@@ -36,8 +36,4 @@ def write_summary(path: Path, result: SearchResult, settings: Settings, mask_nam
         "warnings": result.warnings,
         "errors": result.errors,
     }
-    # Settings given from Python may be NumPy's scalars.
-    text = json.dumps(
-        summary, indent=2, default=lambda value: value.item() if hasattr(value, "item") else repr(value)
-    )
-    write_whole(path, f"{text}\n")
+    write_whole(path, f"{as_json(summary, indent=2)}\n")

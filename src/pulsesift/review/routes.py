@@ -14,8 +14,7 @@ from pulsesift.review.selection import COLUMNS, census, select
 from pulsesift.review.shelf import Shelf
 
 
-def make_app(shelf: Shelf, token: str, read_only: str) -> Flask:
-    """`read_only` says why labels cannot be saved, or is empty."""
+def make_app(shelf: Shelf, token: str) -> Flask:
     app, store = Flask(__name__, static_url_path=f"/{token}"), shelf.store
     guard(app, token)
     of_kind = f"/{token}/<any({', '.join(KINDS)}):kind>"
@@ -36,7 +35,7 @@ def make_app(shelf: Shelf, token: str, read_only: str) -> Flask:
         folder = str(store.folder)
         return {
             "folder": folder,
-            "read_only": read_only,
+            "read_only": shelf.read_only,
             "labels": LABELS,
             "columns": COLUMNS,
             "kinds": kinds,
@@ -45,6 +44,7 @@ def make_app(shelf: Shelf, token: str, read_only: str) -> Flask:
     @app.get(of_kind)
     def selection(kind: str) -> Response:
         with shelf.turn():
+            shelf.catch_up(KINDS[kind])
             table, total = select(store, KINDS[kind], request.args)
         body = table.T.astype("<f8").tobytes()
         return Response(body, headers={"X-Total": str(total)}, mimetype="application/octet-stream")
@@ -60,13 +60,11 @@ def make_app(shelf: Shelf, token: str, read_only: str) -> Flask:
     @app.put(f"{of_one}/label")
     def label(kind: str, id_: int) -> dict[str, Any]:
         """Takes a label or null, and answers with the one it replaced once the new one is on disk."""
-        if read_only:
-            abort(409, read_only)
+        if shelf.read_only:
+            abort(409, shelf.read_only)
         chosen = request.get_json()
         with shelf.turn():
-            before = store.db.execute(f"SELECT label FROM {kind} WHERE id = ?", [id_]).fetchone()
-            set_label(store, kind, id_, chosen)
-        return {"before": before["label"]}
+            return {"before": set_label(store, kind, id_, chosen)}
 
     for expected in (HTTPException, InputError, sqlite3.Error, OSError):
         app.register_error_handler(expected, _in_plain_text)

@@ -15,17 +15,18 @@ from pulsesift.results.pulsar_plot import PulsarSheet
 from pulsesift.results.sheet import house_style
 from pulsesift.results.store import Store
 from pulsesift.results.store.bursts import pulse_with_id, searched_of
+from pulsesift.results.store.labels import carry_labels
 from pulsesift.results.store.pulsars import candidate_of, fold_with_id
 from pulsesift.review.kinds import BURSTS, Kind
-
-_NO_VIEWS = "The search kept no views of this candidate."
 
 
 class Shelf:
     """Any thread may call it."""
 
-    def __init__(self, store: Store, scratch: Path) -> None:
-        self.store = store
+    def __init__(self, store: Store, scratch: Path, read_only: str) -> None:
+        """`read_only` says why labels cannot be saved, or is empty."""
+        self.store, self.read_only = store, read_only
+        self._versions: dict[str, int] = {}
         self._using, self._drawing = threading.Lock(), threading.Lock()
         self._is_closed = False
         self._png = scratch / "plot.png"
@@ -38,6 +39,13 @@ class Shelf:
             if self._is_closed:
                 raise InputError("The review has ended.")
             yield
+
+    def catch_up(self, kind: Kind) -> None:
+        """Call it in a turn. A run that is under way, or was stopped, has not passed on the labels yet."""
+        (version,) = self.store.db.execute("PRAGMA data_version").fetchone()
+        if not self.read_only and version != self._versions.get(kind.name):
+            carry_labels(self.store, kind.name)
+            self._versions[kind.name] = version
 
     def card(self, kind: Kind, id_: int) -> dict[str, Any]:
         with self.turn():
@@ -73,24 +81,17 @@ class Shelf:
             self._is_closed = True
 
     def _burst(self, row: sqlite3.Row) -> tuple[Any, ...]:
-        if not row["has_views"]:
-            raise InputError(_NO_VIEWS)
         pulse = pulse_with_id(self.store, row["id"])
+        if not pulse.candidate.views:
+            raise InputError("The search kept no views of this candidate.")
         return BurstSheet, pulse, pulse.candidate.views
 
     def _pulsar(self, row: sqlite3.Row) -> tuple[Any, ...]:
-        if not row["has_views"]:
-            # The file of a fold of ours holds the raw data.
-            if row["pfd"] is not None or not row["path"]:
-                raise InputError(_NO_VIEWS)
-            if _is_gone(row):
-                raise InputError("Its views were in its file, which has gone.")
         return PulsarSheet, candidate_of(row), fold_with_id(self.store, row["id"])
 
     def _row(self, kind: Kind, id_: int) -> sqlite3.Row:
-        has_views = f"EXISTS (SELECT 1 FROM {kind.name.removesuffix('s')}_views WHERE id = :id)"
         facts = ", ".join(f"{sql} AS [_{title}]" for title, (sql, _) in kind.facts.items())
-        columns = f"*, {facts}, {kind.reason} AS reason, {has_views} AS has_views"
+        columns = f"*, {facts}, {kind.reason} AS reason"
         row = self.store.db.execute(
             f"SELECT {columns} FROM {kind.name} WHERE id = :id", {"id": id_}
         ).fetchone()

@@ -1,7 +1,7 @@
 """Tell from their headers which streams are simultaneous beams of one receiver, and which only copies."""
 
 from bisect import bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from pathlib import Path
 
@@ -32,17 +32,25 @@ class BeamSet:
         self._directions = direction(*np.array([on_sky(o.ra_deg, o.dec_deg) for o in self.observations]).T)
         self.beam_of = self._beams()
         self.names = _names({beam: streams[beam] for beam in self.beam_of})
-        self._spans_mjd = np.array([_span_mjd(observation) for observation in self.observations])
-        self._edges_mjd = np.unique(self._spans_mjd).tolist()
-        self._recording: dict[int, int] = {}
+        self._edges_mjd, self._recording = self._census()
 
     def recording_at(self, mjd: float) -> int:
         """How many beams have data at this moment."""
-        stretch = bisect_right(self._edges_mjd, mjd)
-        if stretch not in self._recording:
-            is_on = (self._spans_mjd[:, 0] <= mjd) & (mjd < self._spans_mjd[:, 1])
-            self._recording[stretch] = len(set(np.array(self.beam_of)[is_on]))
-        return self._recording[stretch]
+        return self._recording[bisect_right(self._edges_mjd, mjd)]
+
+    def _census(self) -> tuple[list[float], list[int]]:
+        """The moments at which a stream starts or ends, and the beams recording before and after each."""
+        edges = sorted(
+            (mjd, step, beam)
+            for observation, beam in zip(self.observations, self.beam_of, strict=True)
+            for mjd, step in zip(_span_mjd(observation), (1, -1), strict=True)
+        )
+        streams_on, counts = Counter[int](), [0]
+        for _, step, beam in edges:
+            was_on = streams_on[beam] > 0
+            streams_on[beam] += step
+            counts.append(counts[-1] + (streams_on[beam] > 0) - was_on)
+        return [mjd for mjd, *_ in edges], counts
 
     def span_deg(self, beams: list[int]) -> float:
         """About the distance between the two furthest apart; 0 if the headers do not place them apart."""

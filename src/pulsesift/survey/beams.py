@@ -14,6 +14,8 @@ from pulsesift.survey.beam_sets import BeamSet, beam_sets
 
 INTERFERENCE = "interference: about as bright in many beams"
 SEEN_BETTER = "seen better in another beam"
+ACCEPTED_ALONE = ("", INTERFERENCE, SEEN_BETTER)
+"""The rejections that a pulse can have if the search of its own stream accepted it."""
 
 _ALIKE_WIDTHS = 6.0
 """A narrow burst is not part of a long flash that it happens to cross."""

@@ -10,8 +10,8 @@ from pulsesift.bursts.sources import find_groups
 from pulsesift.formats.catalogue import Catalogue
 from pulsesift.observation import Observation
 from pulsesift.results.records import Pulse, PulseSource, SearchResult, StreamReport
-from pulsesift.results.store.bursts import pulses_of, searched_of, settle, with_views
-from pulsesift.survey.beams import coincide
+from pulsesift.results.store.bursts import pulses_of, rejected_of, searched_of, settle, with_views
+from pulsesift.survey.beams import ACCEPTED_ALONE, coincide
 from pulsesift.survey.known import name_of_pulse
 from pulsesift.survey.ledger import Ledger
 
@@ -19,18 +19,18 @@ from pulsesift.survey.ledger import Ledger
 def gather(ledger: Ledger, catalogue: Catalogue | None, joins_beams: bool, pictured: int) -> SearchResult:
     """The `pictured` brightest bursts come with their views. The verdicts are written back to the store."""
     errors, store = ledger.close(), ledger.store
-    reports, warnings, stored = [], [], dict[int, Pulse]()
+    reports, warnings, stored = dict[int, StreamReport](), [], dict[int, Pulse]()
     for row in ledger.inputs():
         searched = searched_of(store, row["id"])
         files = tuple(map(Path, searched.files))
-        reports.append(StreamReport(files, searched.observation, searched.masks, searched.unsearched))
+        reports[row["id"]] = StreamReport(files, searched.observation, searched.masks, searched.unsearched)
         warnings += json.loads(row["warnings"])
-        stored.update(pulses_of(store, row["id"], searched.observation))
+        stored.update(pulses_of(store, row["id"], searched.observation, ACCEPTED_ALONE))
 
-    own = [id_ for id_, pulse in stored.items() if not pulse.candidate.rejection]
-    own.sort(key=lambda id_: -stored[id_].snr)
+    streams = tuple(reports.values())
+    own = sorted(stored, key=lambda id_: -stored[id_].snr)
     pulses = [replace(stored[id_], rejection="", source=None, beams="", known="") for id_ in own]
-    settled = dict(zip(own, coincide(pulses, reports) if joins_beams else pulses, strict=True))
+    settled = dict(zip(own, coincide(pulses, streams) if joins_beams else pulses, strict=True))
     ids = [id_ for id_, pulse in settled.items() if not pulse.rejection]
     bursts = [with_views(store, id_, settled[id_]) for id_ in ids[:pictured]]
     bursts += (settled[id_] for id_ in ids[pictured:])
@@ -40,10 +40,10 @@ def gather(ledger: Ledger, catalogue: Catalogue | None, joins_beams: bool, pictu
     settled.update(zip(ids, bursts, strict=True))
     settle(store, settled)
     ledger.carry_labels()
-    rejected = tuple(pulse for pulse in (stored | settled).values() if pulse.rejection)
+    rejected = rejected_of(store, {id_: report.observation for id_, report in reports.items()})
     warned = tuple(dict.fromkeys(warnings))
     counts = ledger.skipped, ledger.redone
-    return SearchResult(tuple(bursts), rejected, tuple(reports), warned, errors, tuple(sources), *counts)
+    return SearchResult(tuple(bursts), rejected, streams, warned, errors, tuple(sources), *counts)
 
 
 def _with_sources(bursts: list[Pulse]) -> tuple[list[Pulse], list[PulseSource]]:

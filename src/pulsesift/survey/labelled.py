@@ -1,36 +1,32 @@
 """Labelled candidates, from tables, from folders named for their class and from reviewed results."""
 
 import os
-import re
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from pathlib import Path
 
 from pulsesift.errors import InputError
-from pulsesift.formats.labels import Labelled, meaning_of, read_labels
+from pulsesift.formats.labels import Labelled, read_labels
 from pulsesift.progress import Progress
 from pulsesift.results.store import STORE, open_store
 from pulsesift.results.store.labels import verdicts
-from pulsesift.results.store.pulsars import fold_with_id
+from pulsesift.results.store.pulsars import file_with_id, stored_fold
+from pulsesift.survey.class_folders import in_class_folders
+from pulsesift.survey.fold_sources import CANDIDATES
 from pulsesift.survey.judging import prepared
-from pulsesift.survey.paths import files_under, identity
-from pulsesift.survey.screen import CANDIDATES
+from pulsesift.survey.paths import identity
 from pulsesift.threads import thread_mapper
 
-_TELLING_PARTS = [
-    rf"(?<![a-z])({words})s?(?![a-z])"
-    for words in (
-        "un(known|sure|labell?ed|sorted)|maybe|ambiguous",
-        "no[nt][ _-]?(pulsar|psr)|rfi|noise|interference|negative|false",
-        "pulsar(?![ _-]?(cand|search|survey))|positive",
-    )
-]
-"""In order of precedence. The first are no labels, and stop a folder further up from giving one."""
 
-
-def find_labelled(paths: Iterable[Path], errors: list[InputError], reviewed: bool = False) -> list[Labelled]:
+def find_labelled(
+    paths: Iterable[Path],
+    errors: list[InputError],
+    reviewed: bool = False,
+    left_out: list[InputError] | None = None,
+) -> list[Labelled]:
     """Each file once. One that is labelled both ways is left out, and adds to `errors`.
 
-    With `reviewed`, a folder of results gives the labels in its store.
+    With `reviewed`, a folder of results gives the labels in its store. Those whose files have gone or changed
+    add to `left_out`, by default to `errors`.
     """
     found: dict[Hashable, Labelled] = {}
     disputed: dict[Hashable, Path] = {}
@@ -38,9 +34,9 @@ def find_labelled(paths: Iterable[Path], errors: list[InputError], reviewed: boo
         is_table = not os.path.isdir(path) and not path.name.lower().endswith(CANDIDATES.suffixes)  # noqa: PTH112
         try:
             if reviewed and (folder := results_folder(path)):
-                listed = _reviewed_folds(folder, errors)
+                listed = _reviewed_folds(folder, errors, errors if left_out is None else left_out)
             else:
-                listed = list(read_labels(path, errors) if is_table else _in_folders(path, errors))
+                listed = list(read_labels(path, errors) if is_table else in_class_folders(path, errors))
         except InputError as error:
             errors.append(error)
             continue
@@ -87,42 +83,22 @@ def unlabelled_error(folder: Path, what: str) -> InputError:
     )
 
 
-def _reviewed_folds(folder: Path, errors: list[InputError]) -> list[Labelled]:
+def _reviewed_folds(folder: Path, errors: list[InputError], left_out: list[InputError]) -> list[Labelled]:
+    listed = []
     with open_store(folder, writes=False) as store:
-        listed = [
-            Labelled(
-                folder.resolve() / STORE / str(row["id"]), is_pulsar, fold=fold_with_id(store, row["id"])
-            )
-            if store.db.execute("SELECT 1 FROM pulsar_views WHERE id = ?", [row["id"]]).fetchone()
-            else Labelled(Path(os.fsdecode(row["path"])), is_pulsar)
-            for row, is_pulsar in verdicts(store, "pulsars")
-        ]
+        said = verdicts(store, "pulsars")
+        for row, is_pulsar in said:
+            try:
+                fold = stored_fold(store, row["id"])
+                file = folder.resolve() / STORE / str(row["id"]) if fold else file_with_id(store, row["id"])
+                listed.append(Labelled(file, is_pulsar, fold=fold))
+            except InputError as error:
+                left_out.append(InputError(f"{error}; its label in {folder} is left out"))
+    if said and not listed:
+        raise left_out.pop()
+    if listed:
+        return listed
     # Results may have been written into a folder of classes.
-    if not listed and any(_in_folders(folder, [])):
-        return list(_in_folders(folder, errors))
-    if not listed:
-        raise unlabelled_error(folder, "folded candidate")
-    return listed
-
-
-def _in_folders(root: Path, errors: list[InputError]) -> Iterator[Labelled]:
-    """The nearest folder with a telling name gives the label. None above `root` is asked."""
-    top = root if os.path.isdir(root) else root.parent  # noqa: PTH112 (Path.is_dir raises without permission)
-    unlabelled: dict[Path, None] = {}
-    for file in files_under(root, CANDIDATES, errors):
-        names = (*reversed(file.parent.relative_to(top).parts), top.absolute().name)
-        # Folders named 0 and 1 may be classes, or beams inside a class.
-        telling = next(filter(None, map(_telling_words, sorted(names, key=str.isdigit))), "")
-        if (is_pulsar := meaning_of(telling)) is None:
-            unlabelled[file.parent] = None
-        else:
-            yield Labelled(file, is_pulsar)
-    advice = "put its candidates in folders named pulsars and non-pulsars, or list them in a table"
-    errors += (InputError(f"{folder}: the name gives no label; {advice}") for folder in unlabelled)
-
-
-def _telling_words(name: str) -> str:
-    """The folder's whole name if that is a label, or else the part of it that speaks of a class."""
-    if meaning_of(name) is not None:
-        return name
-    return next((match[0] for words in _TELLING_PARTS if (match := re.search(words, name.lower()))), "")
+    if any(in_class_folders(folder, [])):
+        return list(in_class_folders(folder, errors))
+    raise unlabelled_error(folder, "folded candidate")

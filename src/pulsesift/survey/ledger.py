@@ -4,16 +4,23 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from pulsesift import __version__
 from pulsesift.errors import InputError
+from pulsesift.pinned import Pinned
+from pulsesift.results.json_text import as_json
 from pulsesift.results.store import Store
+from pulsesift.results.store.contents import has_contents, record_contents
 from pulsesift.results.store.database import stored
 from pulsesift.results.store.labels import carry_labels
+from pulsesift.survey.remarks import as_named
 
+Task = TypeVar("Task")
+Outcome = TypeVar("Outcome")
 _COMMIT_EVERY_S = 0.5
 """A commit waits for the disk, so quick inputs share one."""
 
@@ -41,9 +48,9 @@ class Ledger:
         self._model, self._model_state = model, _state(model)
         self._run = {
             "command": command,
-            "settings": json.dumps(settings, default=_plain, sort_keys=True),
+            "settings": as_json(settings, sort_keys=True),
             "model_name": model.name,
-            "model_sha256": _sha256(model),
+            "model_sha256": Pinned.of(model).sha256,
             "version": __version__,
         }
         # 200 and 200.0 are the same setting.
@@ -58,9 +65,16 @@ class Ledger:
 
     def entry(self, place: int, files: Sequence[Path], variant: object = "") -> Entry:
         """Take it before the files are read. `variant` tells apart several readings of the same files."""
+        return Entry(place, tuple(files), self._signature(variant, *map(_state, files)))
+
+    def signature_as(self, file: Path, name: Path) -> str:
+        """That of a lone file's entry, if the file were still called by this name."""
+        return self._signature("", _state(file, name))
+
+    def _signature(self, *facts: object) -> str:
         digest = self._digest.copy()
-        digest.update(ascii([variant, *map(_state, files)]).encode())
-        return Entry(place, tuple(files), digest.hexdigest()[:32])
+        digest.update(ascii(list(facts)).encode())
+        return digest.hexdigest()[:32]
 
     def finished_id(self, entry: Entry) -> int | None:
         query = "SELECT id FROM inputs WHERE signature = ? AND error IS NULL"
@@ -73,14 +87,31 @@ class Ledger:
             return False
         self._begin()
         self.store.db.execute("UPDATE inputs SET place = ? WHERE id = ?", [entry.place, input_id])
+        if not has_contents(self.store, input_id):
+            record_contents(self.store, input_id, entry.files)
         self.skipped += 1
         self.save()
         return True
 
+    def record(
+        self,
+        outcomes: Iterable[tuple[Task, Outcome]],
+        add: Callable[[Task, Outcome], None],
+        are_quick: bool = False,
+    ) -> Iterator[Task]:
+        """Have each task's outcome added and saved, then yield the task. Quick tasks share their commits."""
+        self.save(now=True)
+        for task, outcome in outcomes:
+            self.require_same_model()
+            add(task, outcome)
+            self.save(now=not are_quick)
+            yield task
+        self.save(now=True)
+
     def require_same_model(self) -> None:
         """Call it before adding a task's result. Each task reads the model afresh."""
         if (state := _state(self._model)) != self._model_state:
-            if not self._model.is_file() or _sha256(self._model) != self._run["model_sha256"]:
+            if not self._model.is_file() or Pinned.of(self._model).sha256 != self._run["model_sha256"]:
                 raise InputError(f"{self._model}: has changed since the run began; run it again")
             self._model_state = state
 
@@ -94,21 +125,28 @@ class Ledger:
             )
             path = stored(entry.files[0].absolute())
             self.redone += bool(self.store.db.execute(query, [path, self.kind]).fetchone())
-        return self._insert(entry, warnings=json.dumps(list(warnings)), duration_s=duration_s)
+        input_id = self._insert(entry, warnings=json.dumps(list(warnings)), duration_s=duration_s)
+        record_contents(self.store, input_id, entry.files)
+        return input_id
 
     def fail(self, error: object, entry: Entry | None = None) -> None:
         """A later run tries it again."""
-        self._failures.append((entry or self.entry(-1, (), str(error)), str(error)))
+        message = as_named(error, entry.files) if entry and entry.files else str(error)
+        self._failures.append((entry or self.entry(-1, (), message), message))
 
     def save(self, now: bool = False) -> None:
-        """Say `now` before a long wait: what is not committed can be lost, and can lock readers out."""
+        """Say `now` before a long wait: what is not committed can be lost, and locks a reviewer out."""
         if self.has_begun:
             for entry, error in self._failures:
                 self._insert(entry, warnings="[]", error=error)
             self._failures.clear()
-        if now or time.monotonic() - self._committed_s > _COMMIT_EVERY_S:
+        if now:
             self.store.db.commit()
-            self._committed_s = time.monotonic()
+        elif time.monotonic() - self._committed_s > _COMMIT_EVERY_S:
+            self.store.give_way()
+        else:
+            return
+        self._committed_s = time.monotonic()
 
     def close(self) -> tuple[str, ...]:
         """Commit all, and return the errors."""
@@ -126,8 +164,8 @@ class Ledger:
         return self.store.db.execute(query, [self.kind]).fetchall() if self.has_begun else []
 
     def carry_labels(self) -> None:
-        carry_labels(self.store, self.kind)
         self.save(now=True)
+        carry_labels(self.store, self.kind)
 
     def _begin(self) -> None:
         if not self.has_begun:
@@ -148,18 +186,10 @@ class Ledger:
         )
 
 
-def _sha256(file: Path) -> str:
-    return hashlib.sha256(file.read_bytes()).hexdigest()
-
-
-def _state(file: Path) -> object:
+def _state(file: Path, name: Path | None = None) -> object:
+    name = name or file
     try:
         status = file.stat()
     except (OSError, ValueError):
-        return str(file)
-    return str(file), str(file.absolute()), status.st_size, status.st_mtime_ns
-
-
-def _plain(value: object) -> object:
-    """Settings given from Python may be NumPy's scalars."""
-    return value.item() if hasattr(value, "item") else repr(value)
+        return str(name)
+    return str(name), str(name.absolute()), status.st_size, status.st_mtime_ns

@@ -17,9 +17,26 @@ class Wanted:
     unless: Callable[[str, str, set[str]], object]
     """Given a folder, a file's name and all the names there, says whether to pass that file over."""
 
-    def takes(self, folder: str, name: str, beside: set[str]) -> bool:
-        is_ours = name[0] != "." and name.lower().endswith(self.suffixes)
-        return is_ours and not self.unless(folder, name, beside)
+    def listing(self, folder: Path) -> tuple[list[str], list[str]]:
+        """The names of its wanted files, and of the subfolders to look into. Links are followed."""
+        try:
+            with os.scandir(folder) as entries:
+                are_folders = {entry.name: _is_folder(entry) for entry in entries}
+        except OSError as error:
+            raise InputError(f"{folder}: cannot be read ({error.strerror})") from error
+        names = {name for name, is_folder in are_folders.items() if not is_folder}
+        # Exported cut-outs are not new data.
+        passed_over = names | {"export"} if STORE in names else names
+        subfolders = [name for name in are_folders if name[0] != "." and name not in passed_over]
+        fitting = (name for name in names if name[0] != "." and name.lower().endswith(self.suffixes))
+        return [name for name in fitting if not self.unless(str(folder), name, names)], subfolders
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:
+        return False
 
 
 def find_files(
@@ -38,28 +55,21 @@ def files_under(path: Path, wanted: Wanted, errors: list[InputError]) -> Iterato
     if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises without permission)
         yield path
         return
-    is_empty = True
-    visited = set()
-
-    def report(error: OSError) -> None:
-        nonlocal is_empty
-        is_empty = False
-        errors.append(InputError(f"{error.filename}: cannot be read ({error.strerror})"))
-
-    for folder, subfolders, names in os.walk(path, onerror=report, followlinks=True):
+    is_empty, visited, waiting = True, set(), [path]
+    while waiting:
         # Links are followed, so a folder can turn up inside itself.
-        if (place := identity(Path(folder))) in visited:
-            subfolders.clear()
+        if (place := identity(folder := waiting.pop())) in visited:
             continue
         visited.add(place)
-        beside = set(names)
-        # Exported cut-outs are not new data.
-        passed_over = "export" if STORE in beside else ""
-        subfolders[:] = sorted(name for name in subfolders if name[0] != "." and name != passed_over)
-        for name in sorted(names):
-            if wanted.takes(folder, name, beside):
-                is_empty = False
-                yield Path(folder, name)
+        try:
+            names, subfolders = wanted.listing(folder)
+        except InputError as error:
+            errors.append(error)
+            is_empty = False
+            continue
+        is_empty &= not names
+        waiting += (folder / name for name in sorted(subfolders, reverse=True))
+        yield from (folder / name for name in sorted(names))
     if is_empty:
         errors.append(InputError(f"{path}: folder holds no {', '.join(wanted.suffixes)} files"))
 

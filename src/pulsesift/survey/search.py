@@ -21,7 +21,7 @@ from pulsesift.signal.mask_log import TileMask
 from pulsesift.signal.scratch import Workspace
 from pulsesift.survey.grouping import find_streams, readings_of
 from pulsesift.survey.ledger import Entry, Ledger
-from pulsesift.survey.remarks import as_named, naming_errors, remarks, require_usable
+from pulsesift.survey.remarks import naming_errors, remarks, require_usable
 from pulsesift.survey.workers import Crew, Station, completed
 from pulsesift.threads import Mapper
 
@@ -29,6 +29,7 @@ _LIGHT_SAMPLES = 2**26
 """Of all channels. A worker needs little memory for such a stream, and threads have little to share."""
 _LIGHT_STREAMS_A_WORKER = 32
 """Fewer would not pay for a worker's start."""
+Task = tuple[Entry, Stream, list[Listed]]
 
 
 @dataclass(frozen=True)
@@ -62,13 +63,11 @@ def search_paths(
     streams, failures = find_streams(paths)
     for failure in failures:
         ledger.fail(failure)
-    readings = [reading for stream in streams for reading in readings_of(stream)]
     assigned = assign(settings.candidates, streams)
-    listed = [assigned.listed[stream] for stream in streams for _ in readings_of(stream)]
-    entries = (stream_entry(ledger, place, stream, listed[place]) for place, stream in enumerate(readings))
-    due = [entry for entry in entries if not ledger.claim(entry)]
-    ledger.save(now=True)
-    headers = [readings[entry.place].observation for entry in due]
+    readings = [(reading, assigned.listed[stream]) for stream in streams for reading in readings_of(stream)]
+    entries = (stream_entry(ledger, place, *reading) for place, reading in enumerate(readings))
+    due = [(entry, *readings[entry.place]) for entry in entries if not ledger.claim(entry)]
+    headers = [stream.observation for _, stream, _ in due]
     are_light = all(header.nsamples * header.nchan <= _LIGHT_SAMPLES for header in headers)
     if are_light and settings.device == "cpu":
         crew = crew.for_light_tasks(len(due) // _LIGHT_STREAMS_A_WORKER)
@@ -78,23 +77,17 @@ def search_paths(
         if read < length:
             progress(task, done + read, total)
 
-    tasks = (
-        (
-            entry,
-            readings[entry.place] if crew.is_local else readings[entry.place].anywhere(),
-            listed[entry.place],
-        )
-        for entry in due
-    )
-    work = partial(_search, replace(settings, model=settings.model.absolute()))
-    for (entry, *_), found in completed(work, tasks, crew, show):
-        ledger.require_same_model()
-        stream = readings[entry.place]
+    def add(task: Task, found: Found | InputError) -> None:
         if isinstance(found, InputError):
-            ledger.fail(as_named(found, entry.files), entry)
+            ledger.fail(found, task[0])
         else:
-            add_found(ledger, entry, stream, found, settings)
-        ledger.save(now=not are_light or settings.detector != "sweep")
+            _add_found(ledger, task[0], readings[task[0].place][0], found, settings)
+
+    tasks = due if crew.is_local else ((entry, stream.anywhere(), listed) for entry, stream, listed in due)
+    work = partial(_search, replace(settings, model=settings.model.absolute()))
+    # A cluster's queue can keep the lightest task waiting.
+    are_quick = are_light and settings.detector == "sweep" and not crew.scheduler
+    for _, stream, _ in ledger.record(completed(work, tasks, crew, show), add, are_quick):
         done += stream.observation.nsamples
         progress("Searching", done, total)
     return assigned.warnings
@@ -106,7 +99,7 @@ def stream_entry(ledger: Ledger, place: int, stream: Stream, listed: Sequence[Li
     return ledger.entry(place, [file.path for file in stream.files], variant)
 
 
-def add_found(ledger: Ledger, entry: Entry, stream: Stream, found: Found, settings: Settings) -> None:
+def _add_found(ledger: Ledger, entry: Entry, stream: Stream, found: Found, settings: Settings) -> None:
     observation = stream.observation
     notes = (*remarks(observation, settings.zap_mhz, settings.mask), *found.unsearched)
     warnings = [*stream.warnings, *(f"{entry.files[0]}: {note}" for note in notes)]
@@ -118,7 +111,7 @@ def add_found(ledger: Ledger, entry: Entry, stream: Stream, found: Found, settin
     )
 
 
-def _search(settings: Settings, task: tuple[Entry, Stream, list[Listed]], station: Station) -> Found:
+def _search(settings: Settings, task: Task, station: Station) -> Found:
     _, stream, listed = task
 
     def show(read: int) -> None:

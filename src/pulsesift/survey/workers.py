@@ -19,8 +19,8 @@ from pulsesift.threads import Mapper, thread_count, thread_mapper
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
-_IDLE_S, _WATCH_S = 20, 0.2
-"""A local worker ends itself after this long without a task, and looks this often for its parent."""
+_WATCH_S = 0.2
+"""A local worker looks this often for its parent."""
 _CONNECT_S, _FEWEST_QUEUED = 20, 32
 _DIED = "the worker process died on it, perhaps for lack of memory"
 _per_thread = threading.local()
@@ -142,7 +142,6 @@ def _process_pool(workers: int) -> Iterator[Executor]:
 
     pool = loky.ProcessPoolExecutor(
         workers,
-        timeout=_IDLE_S,
         initializer=_end_with,
         initargs=(os.getpid(),),
         env={"OPENBLAS_NUM_THREADS": "1"},

@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from pulsesift.bursts.candidate import Views
 from pulsesift.formats.raw_file import shared_frequencies
 from pulsesift.observation import Observation
 from pulsesift.results.records import Pulse
+from pulsesift.results.spilled import Spilled
 from pulsesift.results.store.database import Store, number, path_columns, stored
 from pulsesift.results.store.packing import pack, unpack
 from pulsesift.signal.mask_log import TileMask
@@ -18,7 +19,7 @@ from pulsesift.signal.mask_log import TileMask
 _NUMBERS = [entry.name for entry in fields(Pulse) if entry.type is float]
 _VERDICTS = ("rejection", "source", "beams", "known")
 """These depend on the other streams too, and are settled again whenever the tables are written."""
-_ROWS = "SELECT b.*, packed FROM {} AS b JOIN burst_details USING (id)"
+_ROWS = "SELECT bursts.*, packed FROM bursts JOIN burst_details USING (id)"
 
 
 @dataclass(frozen=True)
@@ -46,11 +47,18 @@ def add_details(store: Store, input_id: int, searched: Searched) -> None:
     store.insert("input_details", {"id": input_id, "packed": details, "masks": masks})
 
 
-def add_pulse(store: Store, input_id: int, pulse: Pulse) -> int:
-    """Returns its id."""
+def add_pulse(store: Store, input_id: int, pulse: Pulse, instead_of: int | None = None) -> int:
+    """Returns its id. It takes the id and label of any row it replaces, which a review may be showing."""
     values = {name: float(getattr(pulse, name)) for name in _NUMBERS}
-    verdicts = {name: getattr(pulse, name) for name in _VERDICTS}
-    row = store.insert("bursts", {"input": input_id, **path_columns(pulse.file), **values, **verdicts})
+    values |= {name: getattr(pulse, name) for name in _VERDICTS}
+    inherited = {"id": instead_of, "label": None}
+    if instead_of is not None:
+        # A write comes first, so that no label can arrive between the reading and the deletion.
+        store.db.execute("DELETE FROM burst_details WHERE id = ?", [instead_of])
+        old = store.db.execute("SELECT id, label FROM bursts WHERE id = ?", [instead_of]).fetchone()
+        inherited |= dict(old or {})
+        store.db.execute("DELETE FROM bursts WHERE id = ?", [instead_of])
+    row = store.insert("bursts", {"input": input_id, **path_columns(pulse.file), **values, **inherited})
     store.insert("burst_details", {"id": row, "packed": pack(replace(pulse.candidate, views=None))})
     if pulse.candidate.views:
         store.insert("burst_views", {"id": row, "packed": pack(pulse.candidate.views)})
@@ -76,15 +84,29 @@ def searched_of(store: Store, input_id: int) -> Searched:
     return Searched(files, observation, unsearched, _PackedMasks(masks))
 
 
-def pulses_of(store: Store, input_id: int, observation: Observation) -> Iterator[tuple[int, Pulse]]:
-    """Ids and pulses in the order in which they were added, without their views."""
-    for row in store.db.execute(f"{_ROWS.format('bursts')} WHERE input = ? ORDER BY id", [input_id]):
+def pulses_of(
+    store: Store, input_id: int, observation: Observation, rejections: Sequence[str] = ()
+) -> Iterator[tuple[int, Pulse]]:
+    """Ids and pulses, by id and without their views. Any `rejections` that are given choose among them."""
+    only = f"AND rejection IN ({', '.join('?' * len(rejections))})" if rejections else ""
+    for row in store.db.execute(f"{_ROWS} WHERE input = ? {only} ORDER BY id", [input_id, *rejections]):
         yield row["id"], _pulse(row, observation)
+
+
+def rejected_of(store: Store, observations: Mapping[int, Observation]) -> Sequence[Pulse]:
+    """Those of these inputs, by id. The list outlasts the store, and takes no memory."""
+    columns = ["input", "file", *_NUMBERS, *_VERDICTS, "packed"]
+    query = (
+        f"SELECT {', '.join(columns)} FROM bursts JOIN burst_details USING (id)"
+        " WHERE input = ? AND rejection != '' ORDER BY id"
+    )
+    rows = (row for input_id in observations for row in store.db.execute(query, [input_id]))
+    return Spilled(columns, rows, lambda row: _pulse(row, observations[row["input"]]))
 
 
 def pulse_with_id(store: Store, pulse_id: int) -> Pulse:
     """With its views, if it has any."""
-    row = store.db.execute(f"{_ROWS.format('bursts')} WHERE id = ?", [pulse_id]).fetchone()
+    row = store.db.execute(f"{_ROWS} WHERE id = ?", [pulse_id]).fetchone()
     return with_views(store, pulse_id, _pulse(row, searched_of(store, row["input"]).observation))
 
 

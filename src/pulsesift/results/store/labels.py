@@ -4,37 +4,31 @@ import sqlite3
 
 from pulsesift.errors import InputError
 from pulsesift.results.store.database import Store
+from pulsesift.results.store.twins import Twins
 
 KINDS = ("bursts", "pulsars")
 LABELS = ("real", "known", "interference", "noise", "unsure")
 """The first two are astrophysical, and the next two are not."""
 _FACTS = {"bursts": "toa_s, NULL, rejection", "pulsars": "NULL, period_s, NULL"}
-_SAME_DM = "abs(c.dm - l.dm) <= 0.02 * l.dm + 3 * ifnull(l.dm_err, 1) + 3 * ifnull(c.dm_err, 0)"
-_SAME = {
-    "bursts": f"abs(c.toa_s - l.toa_s) <= 1e-3 * max(c.width_ms, l.width_ms) AND {_SAME_DM}",
-    # Without a period, only the S/N shows that a file now holds another candidate.
-    "pulsars": "coalesce(abs(c.period_s - l.period_s) <= 1e-4 * l.period_s + 3 * ifnull(c.period_err_s, 0),"
-    f" abs(c.snr - l.snr) <= 0.01 * abs(l.snr), 1) AND ifnull({_SAME_DM}, 1)",
-}
-_DISTANCE = {
-    "bursts": "(c.rejection = '') != (l.rejection = ''), abs(c.toa_s - l.toa_s), abs(c.dm - l.dm)",
-    "pulsars": "abs(c.period_s - l.period_s), abs(c.dm - l.dm)",
-}
 
 
-def set_label(store: Store, kind: str, candidate_id: int, label: str | None) -> None:
-    """On disk when this returns. None takes a label back."""
+def set_label(store: Store, kind: str, candidate_id: int, label: str | None) -> str | None:
+    """Returns the label that it replaced, once it is on disk. None takes a label back."""
     if kind not in KINDS or label not in (*LABELS, None):
         raise InputError(f"a label is one of {', '.join(LABELS)}, for one of the {' or '.join(KINDS)}")
-    with store.db as db:
-        if not db.execute(f"UPDATE {kind} SET label = ? WHERE id = ?", [label, candidate_id]).rowcount:
+    with store.transaction() as db:
+        query = f"SELECT c.*, place FROM {kind} AS c JOIN inputs ON inputs.id = input WHERE c.id = ?"
+        if not (row := db.execute(query, [candidate_id]).fetchone()):
             raise InputError(f"there is no candidate {candidate_id} among the {kind}")
+        # A run may have replaced the row since the reviewer's page listed it.
+        _write(store, kind, dict.fromkeys(_bearers(row, Twins(store, kind)), label))
         db.execute(
             "INSERT INTO labels (kind, candidate, label, real_path, toa_s, period_s, rejection, dm, dm_err,"
             f" snr, width_ms) SELECT ?, id, label, real_path, {_FACTS[kind]}, dm, dm_err, snr, width_ms"
             f" FROM {kind} WHERE id = ?",
             [kind, candidate_id],
         )
+    return row["label"]
 
 
 def verdicts(store: Store, kind: str) -> list[tuple[sqlite3.Row, bool]]:
@@ -42,39 +36,48 @@ def verdicts(store: Store, kind: str) -> list[tuple[sqlite3.Row, bool]]:
 
     A candidate that several runs found counts once, as the row that was labelled last.
     """
-    rows = store.db.execute(
-        f"WITH said AS (SELECT * FROM {kind} JOIN (SELECT max(id) AS rank, label AS verdict,"
-        " candidate FROM labels WHERE kind = ? GROUP BY candidate) ON id = candidate)"
-        " SELECT * FROM said WHERE verdict != 'unsure' AND id NOT IN (SELECT l.id FROM said AS l"
-        " JOIN said AS c USING (real_path) WHERE c.rank > l.rank AND c.input != l.input AND real_path != ''"
-        f" AND {_SAME[kind]}) ORDER BY input, id",
-        [kind],
-    )
-    return [(row, row["verdict"] in LABELS[:2]) for row in rows]
+    rows, twins = _labelled(store, kind), Twins(store, kind)
+    ranks = {row["id"]: row["rank"] for row in rows}
+    return [
+        (row, row["verdict"] in LABELS[:2])
+        for row in rows
+        if row["verdict"] not in (None, "unsure")
+        and all(ranks.get(twin, 0) < row["rank"] for twin in twins.all(row))
+    ]
 
 
 def carry_labels(store: Store, kind: str) -> None:
-    """Give each label, oldest first, to its own candidate or else to the same one in the latest run."""
-    query = (
-        f"SELECT l.id, l.label, candidate, input, place FROM labels AS l LEFT JOIN {kind} AS c"
-        " ON c.id = candidate LEFT JOIN inputs ON inputs.id = input WHERE l.kind = ? ORDER BY l.id"
+    """Give each label to the same candidate in the latest run, unless that has a newer one."""
+    # Mostly nothing is due, and then no other writer is held up.
+    if _due(store, kind):
+        with store.transaction():
+            _write(store, kind, _due(store, kind))
+
+
+def _due(store: Store, kind: str) -> dict[int, str | None]:
+    """The label of each candidate that has another now."""
+    twins = Twins(store, kind)
+    given = [(row["rank"], _bearers(row, twins), row["verdict"]) for row in _labelled(store, kind)]
+    latest = {id_: label for _, ids, label in sorted(given) for id_ in ids}
+    query = f"SELECT 1 FROM {kind} WHERE id = ? AND label IS NOT ?"
+    return {id_: label for id_, label in latest.items() if store.db.execute(query, [id_, label]).fetchone()}
+
+
+def _bearers(row: sqlite3.Row, twins: Twins) -> list[int]:
+    return [row["id"], *(twins.current(row) if row["place"] is None else ())]
+
+
+def _labelled(store: Store, kind: str) -> list[sqlite3.Row]:
+    """By file. Each row has its last label as `verdict`, and how late that came as `rank`."""
+    return store.db.execute(
+        "SELECT c.*, place, rank, verdict FROM (SELECT max(id) AS rank, label AS verdict, candidate"
+        f" FROM labels WHERE kind = ? GROUP BY candidate) CROSS JOIN {kind} AS c ON c.id = candidate"
+        " CROSS JOIN inputs ON inputs.id = input ORDER BY input, c.path, c.id",
+        [kind],
+    ).fetchall()
+
+
+def _write(store: Store, kind: str, labels: dict[int, str | None]) -> None:
+    store.db.executemany(
+        f"UPDATE {kind} SET label = ? WHERE id = ?", zip(labels.values(), labels, strict=True)
     )
-    for said in store.db.execute(query, [kind]).fetchall():
-        heir = said["candidate"] if said["place"] is not None else _heir(store, kind, said)
-        store.db.execute(f"UPDATE {kind} SET label = ? WHERE id = ?", [said["label"], heir])
-
-
-def _heir(store: Store, kind: str, said: sqlite3.Row) -> int | None:
-    """The nearest in the same file, unless that is more like a neighbour of the labelled candidate."""
-
-    def nearest(table: str, id_: int | None, among: str, *values: int) -> int | None:
-        row = store.db.execute(
-            f"SELECT c.id FROM {table} AS l CROSS JOIN {kind} AS c USING (real_path) CROSS JOIN inputs"
-            f" WHERE l.id = ? AND real_path != '' AND inputs.id = c.input AND {among} AND {_SAME[kind]}"
-            f" ORDER BY {_DISTANCE[kind]}, c.id != ? LIMIT 1",
-            [id_, *values, said["candidate"]],
-        ).fetchone()
-        return row[0] if row else None
-
-    heir = nearest("labels", said["id"], "place IS NOT NULL")
-    return heir if nearest(kind, heir, "c.input = ?", said["input"]) in (None, said["candidate"]) else None

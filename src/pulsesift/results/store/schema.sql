@@ -78,7 +78,7 @@ CREATE INDEX pulsars_by_input ON pulsars (input);
 CREATE INDEX pulsars_by_real_path ON pulsars (real_path);
 CREATE TABLE pulsar_views (id INTEGER PRIMARY KEY REFERENCES pulsars ON DELETE CASCADE, packed BLOB NOT NULL);
 
--- Only ever added to. Each row says enough of its candidate to find it again in a later run.
+-- Only ever added to. Each row has its candidate's numbers as they were when it was labelled.
 CREATE TABLE labels (
     id INTEGER PRIMARY KEY,
     kind TEXT NOT NULL,

@@ -1,6 +1,5 @@
 """Notice the raw files that appear or change under a folder. It polls, since network disks send no events."""
 
-import os
 import time
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable
@@ -33,17 +32,19 @@ class Stamp(NamedTuple):
 
 @dataclass
 class _Listing:
-    identity: Hashable
     stamp: Stamp | None = None
     names: set[str] = field(default_factory=set)
     again_at: list[float] = field(default_factory=list)
 
 
 class Folder:
-    def __init__(self, root: Path, fail: Callable[[Path, InputError], None]) -> None:
-        self._root, self._fail = root, fail
-        self._listings = {root: _Listing(identity(root))}
-        self._places = {identity(root)}
+    def __init__(
+        self, root: Path, fail: Callable[[Path, InputError], None], forgive: Callable[[Path], None]
+    ) -> None:
+        """`fail` hears of a folder that cannot be listed, and `forgive` of one that can."""
+        self._root, self._fail, self._forgive = root, fail, forgive
+        self._listings = {root: _Listing()}
+        self._places: dict[Hashable, Path] = {identity(root): root}
         self._stamps: dict[Path, Stamp | None] = {}
         self._turns: deque[Path] = deque()
 
@@ -69,8 +70,7 @@ class Folder:
         """The wanted files that have come or gone. New subfolders are added to `folders`."""
         listing, stamp, now = self._listings[folder], Stamp.of(folder), time.monotonic()
         if not stamp and folder != self._root:
-            self._places.discard(self._listings.pop(folder).identity)
-            return []
+            return [folder / name for name in self._listings.pop(folder).names]
         if stamp != listing.stamp:
             listing.stamp, listing.again_at = stamp, [now + wait_s for wait_s in _RELIST_AFTER_S]
         elif listing.again_at and now >= listing.again_at[0]:
@@ -78,19 +78,21 @@ class Folder:
         else:
             return []
         try:
-            names = set(os.listdir(folder))  # noqa: PTH208 (a Path for every name would cost far more)
-        except OSError as error:
-            self._fail(folder, InputError(f"{folder}: cannot be read ({error.strerror})"))
+            names, subfolders = RAW_DATA.listing(folder)
+        except InputError as error:
+            # A change of permissions leaves the stamp as it was.
+            listing.again_at = [now + _RELIST_AFTER_S[0]]
+            self._fail(folder, error)
             return []
-        files = []
-        for name in names ^ listing.names:
-            path = folder / name
-            if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises without permission)
-                files += [path] * RAW_DATA.takes(str(folder), name, names)
-            # Links are followed, so a folder can turn up inside itself.
-            elif name[0] != "." and (place := identity(path)) not in self._places:
-                self._places.add(place)
-                self._listings[path] = _Listing(place)
+        self._forgive(folder)
+        for path in (folder / name for name in sorted(subfolders)):
+            if path not in self._listings and not self._is_watched(place := identity(path)):
+                self._places[place], self._listings[path] = path, _Listing()
                 folders.append(path)
-        listing.names = names
-        return files
+        changed, listing.names = listing.names.symmetric_difference(names), set(names)
+        return [folder / name for name in changed]
+
+    def _is_watched(self, place: Hashable) -> bool:
+        """Links are followed, so a folder can turn up inside itself. One that was renamed is new."""
+        path = self._places.get(place)
+        return path is not None and path in self._listings and identity(path) == place

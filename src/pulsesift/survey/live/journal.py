@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -10,12 +11,15 @@ from pathlib import Path
 from pulsesift.errors import InputError
 from pulsesift.formats import Stream, open_file
 from pulsesift.formats.catalogue import Catalogue
-from pulsesift.results.output import BURSTS, burst_columns
+from pulsesift.results.burst_tables import append_bursts, write_bursts
+from pulsesift.results.folder import writing_into
+from pulsesift.results.output import BURSTS
 from pulsesift.results.records import Pulse
 from pulsesift.results.store import Store
 from pulsesift.results.store.bursts import Searched, add_details, add_pulse, pulse_with_id, searched_of
+from pulsesift.results.store.contents import digest_of, record_contents
 from pulsesift.results.store.database import stored
-from pulsesift.results.tables import append_pulses, write_pulses
+from pulsesift.survey.beams import ACCEPTED_ALONE
 from pulsesift.survey.gather import gather
 from pulsesift.survey.known import name_of_pulse
 from pulsesift.survey.ledger import Entry, Ledger
@@ -24,6 +28,11 @@ from pulsesift.survey.search import stream_entry
 PIPE = "pipe"
 """Stands for the signature of a stream that cannot be read again."""
 _OURS = "EXISTS (SELECT 1 FROM inputs WHERE id = input AND signature GLOB :ours)"
+_IN_FILE = "(path = :path OR real_path = :real_path)"
+_ACCEPTED_ALONE = f"rejection IN ({', '.join(map(repr, ACCEPTED_ALONE))})"
+_KEPT = (
+    f"({_ACCEPTED_ALONE} OR label IS NOT NULL OR id IN (SELECT candidate FROM labels WHERE kind = 'bursts'))"
+)
 
 
 @dataclass(frozen=True)
@@ -78,9 +87,11 @@ class Journal:
         if self._ledger.has_begun or not (self._out / BURSTS).exists():
             # A search that was killed may have stored a burst without listing it.
             self._list(gather(self._ledger, self._catalogue, self._joins_beams, 0).bursts)
+        self._save()
 
     def _list(self, bursts: Sequence[Pulse]) -> None:
-        write_pulses(self._out / BURSTS, bursts, **burst_columns(bursts))
+        with writing_into(self._out):
+            write_bursts(self._out / BURSTS, bursts)
 
     def _adopt(self, input_id: int, signature: str) -> None:
         files = [Path(name) for name in searched_of(self._store, input_id).files]
@@ -102,14 +113,22 @@ class Journal:
         return bool(self._db.execute(query, {**self._about(path), **values}).fetchone())
 
     def _about(self, path: Path) -> dict[str, object]:
-        return {**self._ours, "path": stored(path.absolute())}
+        return {**self._ours, "path": stored(path.absolute()), "real_path": stored(os.path.realpath(path))}
 
     def signature(self, path: Path) -> str:
         """Take it before the file is read."""
-        return self._ledger.entry(0, [path.absolute()]).signature
+        return self._ledger.signature_as(path, path.absolute())
 
     def is_finished(self, path: Path, signature: str) -> bool:
-        return self._has("live_files", path, "signature = :signature", signature=signature)
+        """Perhaps under another name, as when its folder has been moved."""
+        if self._has("live_files", path, "signature = :signature", signature=signature):
+            return True
+        query = (
+            "SELECT path, signature FROM contents CROSS JOIN live_files USING (input, path)"
+            f" WHERE digest = :digest AND {_OURS}"
+        )
+        alike = self._db.execute(query, {**self._ours, "digest": digest_of(path)}).fetchall()
+        return any(self._ledger.signature_as(path, Path(os.fsdecode(name))) == then for name, then in alike)
 
     def stream_name(self) -> Path:
         query = "SELECT count(DISTINCT path) FROM live_files WHERE signature = ?"
@@ -117,18 +136,16 @@ class Journal:
 
     def bursts_in(self, path: Path) -> dict[int, Pulse]:
         """Those reported so far, by their ids."""
-        query = f"SELECT id FROM bursts WHERE path = :path AND {_OURS}"
-        pulses = {
-            row: pulse_with_id(self._store, row) for (row,) in self._db.execute(query, self._about(path))
-        }
-        return {row: pulse for row, pulse in pulses.items() if not pulse.candidate.rejection}
+        query = f"SELECT id FROM bursts WHERE {_IN_FILE} AND {_ACCEPTED_ALONE} AND {_OURS}"
+        return {row: pulse_with_id(self._store, row) for (row,) in self._db.execute(query, self._about(path))}
 
     def begin_anew(self, path: Path) -> None:
-        """Forget all of this file but its bursts and what has a label."""
-        query = f"SELECT id FROM bursts WHERE path = :path AND label IS NULL AND {_OURS}"
-        rows = {row for (row,) in self._db.execute(query, self._about(path))} - self.bursts_in(path).keys()
-        self._db.executemany("DELETE FROM bursts WHERE id = ?", zip(rows))
+        """Forget all of this file but its bursts and what has been labelled."""
+        self._db.execute(
+            f"DELETE FROM bursts WHERE {_IN_FILE} AND NOT {_KEPT} AND {_OURS}", self._about(path)
+        )
         self._db.execute(f"DELETE FROM live_files WHERE path = :path AND {_OURS}", self._about(path))
+        self._save()
 
     def new_input(self, files: Sequence[Path]) -> int:
         is_first = not self._ledger.has_begun
@@ -145,6 +162,7 @@ class Journal:
         )
         self._db.execute("DELETE FROM input_details WHERE id = ?", [input_id])
         add_details(self._store, input_id, searched)
+        record_contents(self._store, input_id, map(Path, searched.files))
 
     def list_files(self, input_id: int, files: Iterable[tuple[Path, str | None]]) -> None:
         """Each with its signature, if it is finished."""
@@ -153,22 +171,21 @@ class Journal:
                 "live_files", {"input": input_id, "path": path.absolute(), "signature": signature}
             )
 
-    def add(self, input_id: int, pulse: Pulse) -> int:
-        return add_pulse(self._store, input_id, pulse)
+    def add(self, input_id: int, pulse: Pulse, instead_of: int | None = None) -> int:
+        return add_pulse(self._store, input_id, pulse, instead_of)
 
-    def supersede(self, row: int, heir: int) -> None:
-        self._db.execute("DELETE FROM bursts WHERE id = ?", [row])
-        self._db.execute(
-            "UPDATE labels SET candidate = ? WHERE kind = 'bursts' AND candidate = ?", [heir, row]
-        )
+    def _save(self) -> None:
+        """Call it before a wait or a long step: what is not committed locks a reviewer out."""
+        self._ledger.save(now=True)
 
     def report(self, pulses: Sequence[Pulse]) -> None:
         """Commit what has been added. Whoever hears of a burst can already look it up."""
-        self._ledger.save(now=True)
+        self._save()
         if self._catalogue:
             pulses = [replace(pulse, known=name_of_pulse(self._catalogue, pulse)) for pulse in pulses]
         if pulses:
-            append_pulses(self._out / BURSTS, pulses, **burst_columns(pulses))
+            with writing_into(self._out):
+                append_bursts(self._out / BURSTS, pulses)
         for pulse in pulses:
             self._listener.burst(pulse)
 
@@ -194,7 +211,7 @@ class Journal:
         """Drop the inputs whose files have all been searched again, and hand the errors to the ledger."""
         self._db.execute(
             "DELETE FROM inputs WHERE signature GLOB :ours AND id NOT IN (SELECT input FROM live_files)"
-            " AND id NOT IN (SELECT input FROM bursts WHERE rejection = '' OR label IS NOT NULL)",
+            f" AND id NOT IN (SELECT input FROM bursts WHERE {_KEPT})",
             self._ours,
         )
         for error in self._errors.values():

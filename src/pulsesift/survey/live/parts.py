@@ -78,13 +78,13 @@ class Parts:
     def reject(self, candidate: Candidate) -> None:
         self._parts[self._number(candidate)].rejected.add([candidate], (), map)
 
-    def add(self, candidate: Candidate, is_final: bool) -> tuple[int, Pulse]:
-        """Store a burst. Returns its id and its row."""
+    def add(self, candidate: Candidate, is_final: bool, instead_of: int | None = None) -> tuple[int, Pulse]:
+        """Store a burst, perhaps in place of the row with this id. Returns its id and its row."""
         number = self._number(candidate)
         if not is_final or not self._parts[number].input_id:
             self._describe(number, (), [], [f"{self._pieces_of(number)[0].file.path}: {_KILLED}"])
         pulse = self._pulse(candidate, number)
-        return self._journal.add(self._parts[number].input_id, pulse), pulse
+        return self._journal.add(self._parts[number].input_id, pulse, instead_of), pulse
 
     def close_before(self, seconds: float) -> None:
         while (self._first_open + 1) * self._length * self._tsamp_s <= seconds:

@@ -72,12 +72,12 @@ class Reports:
             if candidate.rejection:
                 self._parts.reject(candidate)
                 continue
-            row, pulse = self._parts.add(candidate, is_final=True)
             if told := self._match(candidate, unclaimed):
-                self._journal.supersede(told.row, row)
+                self._parts.add(candidate, is_final=True, instead_of=told.row)
                 unclaimed.remove(told)
-                told.candidate, told.row, told.is_final = candidate, row, True
+                told.candidate, told.is_final = candidate, True
             else:
+                row, pulse = self._parts.add(candidate, is_final=True)
                 self._told.append(_Told(candidate, row, is_final=True))
                 pulses.append(pulse)
         forgotten_s = before_s - self._reach_s
@@ -91,8 +91,8 @@ class Reports:
         self._journal.report(pulses)
 
     def _withdraw(self, told: _Told) -> None:
-        row, pulse = self._parts.add(replace(told.candidate, rejection=WITHDRAWN, views=None), is_final=True)
-        self._journal.supersede(told.row, row)
+        withdrawn = replace(told.candidate, rejection=WITHDRAWN, views=None)
+        _, pulse = self._parts.add(withdrawn, is_final=True, instead_of=told.row)
         self._journal.warn(
             f"{pulse.file}: the burst at {pulse.toa_s:.4f} s and DM {pulse.dm:.2f} was not confirmed, "
             "and moves to rejected.csv"

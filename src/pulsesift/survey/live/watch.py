@@ -26,7 +26,8 @@ MOST_SEQUENCES = 24
 class Watcher:
     def __init__(self, root: Path, shared: Shared) -> None:
         self._shared, self._journal = shared, shared.journal
-        self._folder, self._neighbours = Folder(root, self._journal.fail), Neighbours()
+        self._folder = Folder(root, self._journal.fail, self._journal.forgive)
+        self._neighbours = Neighbours()
         self._files: dict[Path, Landed] = {}
         self._names: dict[Hashable, Landed] = {}
         self._unreadable: dict[Path, InputError] = {}
