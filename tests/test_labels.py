@@ -133,3 +133,11 @@ def test_a_store_without_contents_is_read_as_it_is_and_gains_them_from_a_run(tmp
     assert pulsesift.screen(file, tmp_path, plots=False).skipped == 1
     pulsesift.screen(file.rename(tmp_path / "b.pfd"), tmp_path, plots=False)
     assert query(tmp_path, "SELECT label FROM current_pulsars") == [("real",)]
+
+
+def test_a_label_for_a_store_that_was_deleted_meanwhile_is_not_called_saved(tmp_path):
+    pulsesift.screen(write_pfd(tmp_path / "a.pfd", pulsar_cube(20)), tmp_path / "out", plots=False)
+    with serving(tmp_path / "out") as review:
+        shutil.rmtree(tmp_path / "out")
+        pulsesift.screen(tmp_path / "a.pfd", tmp_path / "out", plots=False)
+        assert ask(review.address, "pulsars/1/label", "PUT", '"real"')[0] == 500

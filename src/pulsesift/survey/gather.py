@@ -35,7 +35,9 @@ def gather(ledger: Ledger, catalogue: Catalogue | None, joins_beams: bool, pictu
     bursts = [with_views(store, id_, settled[id_]) for id_ in ids[:pictured]]
     bursts += (settled[id_] for id_ in ids[pictured:])
     if catalogue:
-        bursts = [replace(pulse, known=name_of_pulse(catalogue, pulse)) for pulse in bursts]
+        # Stream by stream, as what each beam can see is worked out once and soon forgotten.
+        names = {id_: name_of_pulse(catalogue, settled[id_]) for id_ in sorted(ids)}
+        bursts = [replace(pulse, known=names[id_]) for id_, pulse in zip(ids, bursts, strict=True)]
     bursts, sources = _with_sources(bursts)
     settled.update(zip(ids, bursts, strict=True))
     settle(store, settled)
