@@ -56,12 +56,13 @@ def refusal(read, path):
     return str(caught.value)
 
 
-def test_accel_values_refer_to_the_middle_of_the_series(tmp_path):
+def test_an_accel_list_without_a_dm_in_its_name_is_read_whole(tmp_path):
     first, second = read_candidates(saved(tmp_path, JERK, "test_ACCEL_0"))
     assert astuple(first)[:4] == pytest.approx((1506.5 / 50, 8 / 50**2, -60 / 50**3, OUR_DM))
     assert first.epoch_mjd == pytest.approx(59313.5 + 25 / 86400, abs=1e-10)
     assert (first.is_barycentric, first.name) == (True, "test_ACCEL_0:1")
     assert astuple(second)[:3] == pytest.approx(((380 + 5 / 24) / 50, -5 / 50**2, -5 / 50**3))
+    assert astuple(second)[3:] == (first.dm, first.epoch_mjd, True, "test_ACCEL_0:2")
 
 
 def test_a_sifted_list_is_looked_up_in_its_accel_lists(tmp_path):
@@ -98,7 +99,16 @@ def test_par_by_frequency_or_period(tmp_path, text):
 def test_tcb_is_converted(tmp_path, lines, is_tcb):
     (listed,) = read_candidates(saved(tmp_path, PAR + lines))
     assert listed.freq_hz / 50 - 1 == pytest.approx(1.5505e-8 * is_tcb, abs=1e-12)
+    assert listed.fdot / -1.5e-13 - 1 == pytest.approx(3.1010e-8 * is_tcb, abs=1e-12)
     assert (55000 - listed.epoch_mjd) * 86400 == pytest.approx(15.883 * is_tcb, abs=1e-3)
+    assert (listed.fddot, listed.dm, listed.is_barycentric) == (0, pytest.approx(OUR_DM), True)
+
+
+@pytest.mark.parametrize("line", ["BINARY ELL1", "binary=DD", "PB 0.2"])
+def test_a_binary_is_refused_by_name(tmp_path, line):
+    assert refusal(read_candidates, saved(tmp_path, PAR + line)).endswith(
+        f"line 8: {line[:6].split()[0].upper()} describes a binary orbit; only isolated pulsars can be folded"
+    )
 
 
 @pytest.mark.parametrize(
@@ -106,7 +116,6 @@ def test_tcb_is_converted(tmp_path, lines, is_tcb):
     [
         ("", "lists no candidates"),
         ("F\0" * 9, "not UTF-8"),
-        (PAR + "BINARY ELL1", "line 8: BINARY"),
         (PAR + "UNITS UTC", "line 8: UNITS"),
         (PAR + "F0 51", "F0 is given twice"),
         (PAR.replace("F0 50", "F0 50,1"), "line 3: F0 is '50,1'"),
@@ -114,7 +123,6 @@ def test_tcb_is_converted(tmp_path, lines, is_tcb):
         (PAR.replace("F1 -1.5D-13", "P1 4.2"), "units of 1e-15"),
         ("1 100 0 50 0 0 1 2 3 4 5 9", "binary orbit"),
         ("1 100 0 50 9", "does not have PulsarX's columns"),
-        (PAR + "binary=DD", "line 8: BINARY"),
         ("1 100 0 0 0 9", "frequency of 0 Hz"),
         (PULSARX.replace("F0", "period"), "heading other than"),
         (CANDS[:-9], "line 3: has 11 columns"),

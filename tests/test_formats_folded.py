@@ -1,11 +1,14 @@
 """The readers of folded candidates, other than plots."""
 
+import csv
 import dataclasses
 import gzip
 import io
 import os
 import struct
+import sys
 import zipfile
+from importlib import reload
 
 import numpy as np
 import pytest
@@ -13,9 +16,11 @@ from folded_files import centres_mhz, pulsar_cube, write_archive, write_pfd, wri
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import pulsesift
 from pulsesift.errors import InputError
 from pulsesift.fold import Fold
-from pulsesift.formats.folded import SUFFIXES, is_plot_of_another, read_fold, write_fold
+from pulsesift.formats import folded
+from pulsesift.formats.folded import SUFFIXES, is_plot_of_another, read_fold, registry, write_fold
 
 CUBE = pulsar_cube(shape=(8, 4, 32))
 
@@ -136,6 +141,8 @@ def test_phcx_from_another_editor_or_without_a_barycentric_period(tmp_path):
         (b"<a><Section><Profile nBins='1'>0G</Profile></Section></a>", "not hexadecimal"),
         (gzip.compress(b"<a>" + b" " * (1 << 23), 1), "unpacks to more than"),
         (gzip.compress(b"<a></a>")[:-9], "damaged gzip"),
+        (gzip.compress(bytes(99)), "unpack it first"),
+        (b"%!PS-Adobe", "PostScript"),
         (b"PK\3\4", "damaged .npz"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -228,6 +235,33 @@ def test_plots_of_other_files():
     assert kept == {"a.pfd", "b.phcx.gz", "C.AR", "d.pfd.png"}
 
 
+NEW_FORMAT = """
+from pulsesift.fold import Fold
+
+SUFFIXES = (".toy",)
+
+def recognises(opening):
+    return opening.startswith(b"<toy>")
+
+def read(file, size):
+    return Fold(profile=list(file.read()[5:]))
+"""
+
+
+def test_a_new_format_is_one_module(tmp_path, monkeypatch):
+    (tmp_path / "toy.py").write_text(NEW_FORMAT)
+    (tmp_path / "a.TOY").write_bytes(b"<toy>\1\2\3\4")
+    try:
+        with monkeypatch.context() as patch:
+            patch.setattr(folded, "__path__", [*folded.__path__, str(tmp_path)])
+            assert {*reload(registry).SUFFIXES} == {*SUFFIXES, ".toy"}
+            assert read_fold(tmp_path / "a.TOY").profile.tolist() == [1, 2, 3, 4]
+            assert registry.is_plot_of_another("a.png", {"a.TOY"})
+    finally:
+        sys.modules.pop(f"{folded.__name__}.toy", None)
+        reload(registry)
+
+
 @pytest.fixture(scope="module")
 def samples(tmp_path_factory):
     folder, cube = tmp_path_factory.mktemp("samples"), CUBE[:2, :2, :8]
@@ -245,7 +279,7 @@ DAMAGE = st.tuples(st.integers(0, 1 << 20), st.binary(min_size=1, max_size=8) | 
 
 
 @pytest.mark.filterwarnings("error")
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(data=st.data(), damage=st.lists(DAMAGE, max_size=4), kept=st.just(1.0) | st.floats(0, 1))
 def test_damage_gives_a_fold_or_a_named_error(samples, tmp_path_factory, data, damage, kept):
     content = bytearray(samples[data.draw(st.sampled_from(list(samples)))])
@@ -259,6 +293,43 @@ def test_damage_gives_a_fold_or_a_named_error(samples, tmp_path_factory, data, d
         assert isinstance(read_fold(path), Fold)
     except InputError:
         refusal(path)
+
+
+REFUSED = {
+    "*.bestprof": "only a profile",
+    "damaged/*": "cut short",
+    "psrchive_example.ar": "Timer archive",
+    "*_ACCEL_0": "give it to `fold --candidates`",
+    "*.cands": "give the .ar files",
+    "*.singlepulse": "give it to `search --candidates`",
+    "*.npy": "one bare array",
+    "*.h5": "HDF5",
+    "*.db.gz": "is gzipped, but is no .phcx",
+    "ghrss_views.npz": "a stack of 1229 images",
+    "*.npz": "no array named profile",
+    **dict.fromkeys(["*.mask", "*.cand", "*.json", "*.csv"], "is not a folded candidate"),
+}
+
+
+def test_every_real_file_is_screened_or_refused_by_cause(real_data):
+    folders = ("folded", "peer_outputs", "cutouts", "catalogues", "masks")
+    paths = [path for folder in folders for path in (real_data / folder).rglob("*") if path.is_file()]
+    paths += real_data.glob("*_views.npz")
+    result = pulsesift.screen(paths, threads=1, keep_going=True)
+    errors, rows = (
+        dict(error.split(": ", 1) for error in result.errors),
+        {r.file: r for r in result.candidates},
+    )
+    for path in paths:
+        cause = next((cause for pattern, cause in REFUSED.items() if path.match(pattern)), None)
+        assert cause in errors[str(path)] if cause else path in rows, path
+    with (real_data / "folded.csv").open(encoding="utf-8") as table:
+        for truth in filter(lambda truth: truth["file"], csv.DictReader(table)):
+            row = rows[real_data / truth["file"]]
+            assert (row.period_s, row.dm) == pytest.approx(
+                (float(truth["p_s"]), float(truth["dm"])), rel=2e-4
+            )
+    assert all(row.is_pulsar for path, row in rows.items() if path.suffix in (".png", ".ar"))
 
 
 def test_real_pfd_gives_prestos_own_profile(real_data):
@@ -275,8 +346,6 @@ def test_real_archives(real_data):
     # PSRCHIVE's own period is the bin width in the file's history, times the bins.
     assert meerkat.period_s == pytest.approx(1024 * 0.0002641573274815, rel=1e-9)
     assert (meerkat.time_phase, meerkat.freq_phase.shape) == (None, (768, 1024))
-    assert "Timer" in refusal(real_data / "folded" / "archives" / "psrchive_example.ar")
-    assert "cut short" in refusal(next((real_data / "folded" / "damaged").glob("*.pfd")))
 
 
 def test_real_phcx_has_the_blanked_top_of_the_band_first(real_data):

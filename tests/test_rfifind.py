@@ -9,7 +9,8 @@ from searching import FALLING, RISING, read_table, run, search_source
 
 from pulsesift.errors import InputError
 from pulsesift.formats import write_filterbank
-from pulsesift.formats.rfifind import Masked, read_mask
+from pulsesift.formats.rfifind import Masked
+from pulsesift.formats.rfifind_file import read_mask
 from pulsesift.simulate import Burst, Simulation
 
 
@@ -52,6 +53,16 @@ def test_the_same_sky_frequencies_go_and_the_saved_mask_shows_them(tmp_path, obs
     outcome = search_source(tmp_path, source, "--mask", mask)
     assert len(outcome.rows) == 2
     assert "the mask ends 1.02 s before the data" in outcome.messages
+
+
+@pytest.mark.parametrize("observation", [FALLING, RISING], ids=["falling", "rising"])
+def test_exactly_the_masked_cells_go_whichever_way_the_band_runs(tmp_path, observation):
+    mask = read_mask(write_mask(tmp_path / "a.mask", [[], range(64), [], [40, 41]], channels=[3], size=16))
+    source = Simulation(observation)
+    every = observation.freqs_mhz.tolist()
+    for interval, gone_mhz in enumerate([[1260], every, [1260], [1260, 1408, 1412]]):
+        expected = np.where(np.isin(every, gone_mhz), np.nan, source.read(16 * interval, 16).intensity())
+        np.testing.assert_array_equal(Masked(source, mask).read(16 * interval, 16).intensity(), expected)
 
 
 @pytest.mark.parametrize("order", "<>")

@@ -8,6 +8,7 @@ from itertools import dropwhile
 from pathlib import Path
 
 from pulsesift.errors import InputError
+from pulsesift.formats.limits import check_date
 from pulsesift.formats.pulse_conventions import (
     HEIMDALL,
     PRESTO,
@@ -16,7 +17,6 @@ from pulsesift.formats.pulse_conventions import (
     YOUR,
     Convention,
 )
-from pulsesift.formats.raw_file import check_date
 from pulsesift.formats.table import Row, Table, find_table, is_comment, is_title, rows_of
 from pulsesift.formats.text import Lines, at_line, lines_of, number, quoted, whole_number
 

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pulsesift.errors import InputError
-from pulsesift.formats.raw_file import MAX_MJD, check_regular, opened
+from pulsesift.formats.files import opened
+from pulsesift.formats.limits import MAX_MJD
 from pulsesift.formats.text import check_size
 from pulsesift.observation import SECONDS_PER_DAY, Observation
 
@@ -59,7 +60,6 @@ class RfifindMask:
 
 def read_mask(path: Path) -> RfifindMask:
     """In either byte order. `InputError` names the file and says why it cannot be used."""
-    check_regular(path)
     with opened(path) as file:
         header = file.read(_HEADER_BYTES).ljust(_HEADER_BYTES, b"\0")
         for order in "<>":

@@ -22,6 +22,7 @@ _NO_CONTENT = re.compile(r"[-=:*,;|\"\s]*|\s*```\w*")
 _SUM = re.compile(r"\W*(totals?|sum)\b:?\"?(\s*[,;|\t]|\s+[-\d.])", re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([,.])\d{3}")
+_COMMA_OUTSIDE_NUMBER = re.compile(r"(?<!\d),|,(?!\d)|,[^,]*,")
 _DIVIDING_COMMA = re.compile(r"\.\d+,|,\s*\d*\.|[a-z)],[a-z]|freq[\w ()]{0,15}, width", re.IGNORECASE)
 
 Row = tuple[int, list[str]]
@@ -71,7 +72,7 @@ class Table:
             with at_line(count):
                 if any(cells[len(self.keys) :]):
                     raise InputError(f"has {len(cells)} columns under a heading of {len(self.keys)}")
-                record = {key: _with_point(cell, has_commas) for key, cell in self.record(cells).items()}
+                record = {key: with_point(cell, has_commas) for key, cell in self.record(cells).items()}
             yield count, record
 
 
@@ -100,7 +101,7 @@ def rows_of(lines: Lines) -> Iterator[Row]:
             with at_line(count):
                 if not commas_divide and _DECIMAL_COMMA.fullmatch(row := line.strip(";| \t")):
                     raise InputError(f"{quoted(row)} may be one number or two; write a point or a space")
-                cells = [_with_point(cell, has_commas) for cell in cells]
+                cells = [with_point(cell, has_commas) for cell in cells]
         yield count, cells
 
 
@@ -110,7 +111,7 @@ def cells_of(line: str) -> list[str]:
     if separator := next((mark for mark in ";|" if mark in line), None):
         return [cell.strip() for cell in line.split(separator)]
     words = line.split()
-    if len(words) == 1 or any(word.strip(",") != word or word.count(",") > 1 for word in words):
+    if len(words) == 1 or any(map(_COMMA_OUTSIDE_NUMBER.search, words)):
         return [word for cell in line.split(",") for word in cell.split() or [""]]
     return words
 
@@ -145,7 +146,8 @@ def _shows_decimal_commas(cells: Iterable[str]) -> bool:
     return any(_DECIMAL_COMMA.fullmatch(cell) and not _THOUSANDS.fullmatch(cell) for cell in cells)
 
 
-def _with_point(cell: str, has_decimal_commas: bool) -> str:
+def with_point(cell: str, has_decimal_commas: bool = False) -> str:
+    """`has_decimal_commas` says that other cells of the file have shown them."""
     if (doubtful := _THOUSANDS.fullmatch(cell)) and (doubtful[1] == ",") != has_decimal_commas:
         raise InputError(f"{quoted(cell)} may have decimals or thousands; use decimal points throughout")
     return cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell

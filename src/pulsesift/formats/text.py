@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from pulsesift.errors import InputError
-from pulsesift.formats.raw_file import check_regular, opened
+from pulsesift.formats.files import opened
 
 MAX_TEXT_BYTES = 64 << 20
 MAX_LINES = 2_000_000
@@ -29,10 +29,11 @@ def lines_of(
     path: Path, most_bytes: int = MAX_TEXT_BYTES, unpacks: bool = False, errors: str = "replace"
 ) -> Iterator[Lines]:
     """An `InputError` raised meanwhile leaves with the file's name before it. `errors` is for decoding."""
-    check_regular(path)
     with opened(path) as file:
         check_size(path.stat().st_size, most_bytes, "a text file")
         stored = unpacked(file, most_bytes, "a text file") if unpacks else file.read()
+        if max(stored.count(b"\n"), stored.count(b"\r")) > MAX_LINES:
+            raise InputError(f"has more than the {MAX_LINES:,} lines allowed for a text file")
         yield _numbered(io.TextIOWrapper(io.BytesIO(stored), "utf-8-sig", errors))
 
 
@@ -41,8 +42,6 @@ def _numbered(text: io.TextIOWrapper) -> Lines:
     for count, line in enumerate(text, 1):
         if "\0" in line:
             raise InputError("is not UTF-8 text")
-        if count > MAX_LINES:
-            raise InputError(f"has more than the {MAX_LINES:,} lines allowed for a text file")
         if len(line) > MAX_LINE_CHARACTERS:
             raise InputError(f"line {count}: is longer than the {MAX_LINE_CHARACTERS:,} characters allowed")
         if not line.isspace():

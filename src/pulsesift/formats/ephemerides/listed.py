@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from pulsesift.errors import InputError
-from pulsesift.formats.raw_file import MAX_MJD
+from pulsesift.formats.limits import MAX_MJD
 from pulsesift.formats.timing import Terms
 
 FREQUENCY_LIMITS_HZ = (1e-6, 1e6)

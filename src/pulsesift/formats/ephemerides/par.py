@@ -6,7 +6,8 @@ from pathlib import Path
 
 from pulsesift.errors import InputError
 from pulsesift.formats.ephemerides.listed import Listed, checked
-from pulsesift.formats.raw_file import one_line
+from pulsesift.formats.files import one_line
+from pulsesift.formats.table import with_point
 from pulsesift.formats.text import Lines, at_line, number, quoted
 from pulsesift.formats.timing import DM_PER_TIMING_DM, Terms, reciprocal
 
@@ -32,8 +33,8 @@ def _entry(line: str) -> tuple[str, str]:
     if not (match := _KEY.match(line.split("#")[0].replace('"', ""))):
         return "", ""
     key, separator, rest = match.groups()
-    word, *_ = *(rest.split(separator)[0] if separator in (",", ";") else rest).split(), ""
-    return _SYNONYMS.get(key.upper(), key.upper()), word
+    words = (rest.split(separator)[0] if separator in (",", ";") else rest).split()
+    return _SYNONYMS.get(key.upper(), key.upper()), words[0] if words else ""
 
 
 def read_par(path: Path, lines: Lines) -> Listed:
@@ -49,8 +50,11 @@ def read_par(path: Path, lines: Lines) -> Listed:
             elif key == "UNITS":
                 if (units := word.upper()) not in ("TDB", "TCB", "SI"):
                     raise InputError(f"UNITS {quoted(word)} is neither TDB nor TCB")
-            elif key in _KEYS and values.setdefault(key, value := number(word, key)) != value:
-                raise InputError(f"{key} is given twice")
+            elif key in _KEYS:
+                # Between spaces, 50,1 may be a value and its flag.
+                value = number(with_point(word) if ";" in line else word, key)
+                if values.setdefault(key, value) != value:
+                    raise InputError(f"{key} is given twice")
     f, fdot, fddot = _spin(values)
     epoch_mjd = values.get("PEPOCH")
     if epoch_mjd is None and (fdot or fddot):

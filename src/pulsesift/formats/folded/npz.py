@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from pulsesift.errors import InputError
 from pulsesift.fold import Fold
+from pulsesift.formats.files import one_line
 from pulsesift.formats.output import new_file
-from pulsesift.formats.raw_file import one_line
 from pulsesift.formats.text import check_size, quoted
 
 SUFFIXES = (".npz",)

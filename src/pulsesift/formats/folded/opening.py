@@ -7,9 +7,9 @@ import numpy as np
 
 from pulsesift.errors import InputError
 from pulsesift.fold import Fold
+from pulsesift.formats.files import opened
 from pulsesift.formats.folded import registry
 from pulsesift.formats.folded.strangers import cause_of_refusal
-from pulsesift.formats.raw_file import check_regular, opened
 
 _OPENING_BYTES = 4096
 
@@ -17,7 +17,6 @@ _OPENING_BYTES = 4096
 def read_fold(path: str | os.PathLike[str]) -> Fold:
     """The candidate in a file. `InputError` names the file and says why it cannot be used."""
     path = Path(path)
-    check_regular(path)
     # Damaged numbers overflow on their way to the checks that refuse them.
     with opened(path) as file, np.errstate(all="ignore"):
         opening = file.read(_OPENING_BYTES)

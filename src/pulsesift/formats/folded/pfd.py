@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from pulsesift.errors import InputError
 from pulsesift.fold import Fold
 from pulsesift.formats.angles import parse_dec, parse_ra
+from pulsesift.formats.files import one_line, read_bytes
 from pulsesift.formats.folded.cube import add_aligned, check_shape, fold_of, whole_bins
-from pulsesift.formats.raw_file import check_frequencies, one_line, read_bytes
+from pulsesift.formats.limits import check_frequencies
 from pulsesift.formats.sites import beam_deg
 from pulsesift.formats.timing import TIMING_CONSTANT
 

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from pulsesift.dispersion import delay_s
 from pulsesift.errors import InputError
 from pulsesift.formats import angles
+from pulsesift.formats.files import one_line
 from pulsesift.formats.folded import pfd
 from pulsesift.formats.folded.cube import check_shape, whole_bins
 from pulsesift.formats.output import new_file
-from pulsesift.formats.raw_file import one_line
 from pulsesift.formats.timing import DM_PER_TIMING_DM, Terms, reciprocal
 from pulsesift.observation import Observation
 

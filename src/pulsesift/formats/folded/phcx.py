@@ -17,6 +17,7 @@ from pulsesift.formats.text import GZIP, check_size, unpacked
 
 SUFFIXES = (".phcx", ".phcx.gz")
 MAX_XML_BYTES = 1 << 23
+MAX_TAGS = 100_000
 
 
 class _TreeWithoutEntities(ElementTree.TreeBuilder):
@@ -59,6 +60,8 @@ def read(file: FileIO, size: int) -> Fold:
 def _document(file: FileIO, size: int) -> Element:
     check_size(size, MAX_XML_BYTES, "a .phcx file")
     text = unpacked(file, MAX_XML_BYTES, "a .phcx file")
+    if text.count(b"<") > MAX_TAGS:
+        raise InputError(f"has more than the {MAX_TAGS:,} tags allowed for a .phcx file")
     try:
         return ElementTree.fromstring(text.lstrip(), ElementTree.XMLParser(target=_TreeWithoutEntities()))
     except InputError:

@@ -12,7 +12,7 @@ from pulsesift.formats.angles import parse_dec, parse_ra
 from pulsesift.formats.fits import Header, Table, extensions
 from pulsesift.formats.folded.cube import add_aligned, check_shape, fold_of, whole_bins
 from pulsesift.formats.folded.spin import predicted_period_s
-from pulsesift.formats.raw_file import check_frequencies
+from pulsesift.formats.limits import check_frequencies
 from pulsesift.formats.sites import beam_deg
 from pulsesift.formats.timing import TIMING_CONSTANT
 from pulsesift.observation import SECONDS_PER_DAY

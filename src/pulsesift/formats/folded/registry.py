@@ -2,11 +2,11 @@
 
 from collections.abc import Container
 from importlib import import_module
-from pathlib import Path
 from pkgutil import iter_modules
 
 _MODULES = [
-    import_module(f"{__package__}.{found.name}") for found in iter_modules([str(Path(__file__).parent)])
+    import_module(f"{__package__}.{found.name}")
+    for found in iter_modules(import_module(__package__).__path__)
 ]
 FORMATS = [module for module in _MODULES if hasattr(module, "recognises")]
 SUFFIXES = tuple(dict.fromkeys(suffix for module in FORMATS for suffix in module.SUFFIXES))

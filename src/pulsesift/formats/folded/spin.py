@@ -6,8 +6,8 @@ from io import FileIO
 import numpy as np
 
 from pulsesift.errors import InputError
+from pulsesift.formats.files import one_line, read_bytes
 from pulsesift.formats.fits import Header, Table
-from pulsesift.formats.raw_file import one_line, read_bytes
 from pulsesift.observation import SECONDS_PER_DAY
 
 _MAX_TEXT_BYTES = 1 << 22

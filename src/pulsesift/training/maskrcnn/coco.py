@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from pulsesift.bursts.maskrcnn.mask import Mask
 from pulsesift.bursts.maskrcnn.picture import Picture
 from pulsesift.errors import InputError
-from pulsesift.formats.raw_file import check_regular, opened
+from pulsesift.formats.files import check_regular, opened
 from pulsesift.formats.text import check_size
 from pulsesift.results.tables import write_whole
 
@@ -65,7 +65,6 @@ class CocoSet:
 
 def read_coco(path: Path, folder: Path | None = None) -> CocoSet:
     """The pictures are in `folder`, by default beside the COCO file. They are not opened yet."""
-    check_regular(path)
     with opened(path) as file:
         check_size(path.stat().st_size, MAX_FILE_BYTES, "a COCO file")
         text = file.read()
