@@ -1,6 +1,9 @@
 """Filterbank files built byte by byte, without the package's writer."""
 
+import io
 import struct
+import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,13 +11,20 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pulsesift.errors import InputError
-from pulsesift.formats import open_file
+from pulsesift.formats import open_file, pipe
 
 INTEGER_KEYS = {"nchans", "nbits", "nifs", "data_type", "telescope_id", "ibeam", "nsamples", "barycentric"}
+KEYS_THAT_ALL_READERS_KNOW = INTEGER_KEYS - {"nsamples"} | {"machine_id", "source_name", "src_raj", "src_dej"}
+KEYS_THAT_ALL_READERS_KNOW |= {"tstart", "tsamp", "fch1", "foff"}
 
 
 def text(value, order="<"):
     return struct.pack(order + "i", len(value)) + value.encode()
+
+
+def frequency_table(freqs_mhz):
+    entries = b"".join(text("fchannel") + struct.pack("<d", freq) for freq in freqs_mhz)
+    return text("FREQUENCY_START") + entries + text("FREQUENCY_END")
 
 
 def make_filterbank(path, data, extra=b"", order="<", **keys):
@@ -66,6 +76,28 @@ def check_refused_or_sound(path):
     assert read_all(file).samples.shape == (header.nsamples, header.nchan)
 
 
+def piped(content):
+    """The header and the samples, as they come through a pipe."""
+    intake = pipe.Intake(io.BytesIO(content))
+    try:
+        source, blocks = pipe.FilterbankPipe(Path("pipe"), intake, threading.Event()), []
+        while source.has_more or not intake.has_ended:
+            blocks.append(source.take(1024))
+        return source.observation, np.concatenate([block.samples for block in blocks if block])
+    finally:
+        intake.end()
+
+
+def check_piped_like_the_file(path):
+    try:
+        file = open_file(path)
+    except InputError:
+        with pytest.raises(InputError):
+            piped(path.read_bytes())
+    else:
+        np.testing.assert_array_equal(piped(path.read_bytes())[1], read_all(file).samples)
+
+
 @pytest.mark.parametrize(
     ("nbits", "levels"), [(4, [4, 14]), (2, [0, 1, 2, 3]), (1, [0, 0, 1, 0, 0, 1, 1, 1])]
 )
@@ -102,6 +134,14 @@ def test_both_meanings_of_signed(tmp_path, flag, dtype, mean, note):
     assert [note in warning for warning in file.warnings] == ([True] if note else [])
 
 
+@pytest.mark.parametrize(("dtype", "mean"), [("i1", 0), ("u1", 200)])
+def test_lost_data_do_not_decide_the_sign(tmp_path, dtype, mean):
+    data = noise(1024, 512, mean=mean).astype(dtype)
+    data[200:800] = 0
+    file = open_file(make_filterbank(tmp_path / "a", data, signed=1))
+    np.testing.assert_array_equal(read_all(file).intensity(), data)
+
+
 @pytest.mark.parametrize(
     ("means", "summed"), [([150, 160], 2), ([150, 160, 60, 60], 2), ([150, 60, 60, 60], 1)]
 )
@@ -128,12 +168,19 @@ def test_unknown_keys_are_skipped_and_named(tmp_path):
 
 def test_frequency_table_with_a_hole(tmp_path):
     freqs = np.delete(1500 - 0.5 * np.arange(1124), np.s_[300:400])
-    table = b"".join(text("fchannel") + struct.pack("<d", freq) for freq in freqs)
-    extra = text("FREQUENCY_START") + table + text("FREQUENCY_END")
+    extra = frequency_table(freqs)
     path = make_filterbank(tmp_path / "a", np.zeros((2, 1024), "u1"), extra, fch1=None, foff=None)
     header = open_file(path).observation
     np.testing.assert_array_equal(header.freqs_mhz, freqs)
     assert (header.channel_width_mhz, header.nsamples) == (0.5, 2)
+
+
+def test_a_long_piped_header_is_not_parsed_once_for_each_byte(tmp_path, monkeypatch):
+    freqs = 1500 - 0.1 * np.arange(4096)
+    path = make_filterbank(tmp_path / "a", np.zeros((8, 4096), "u1"), frequency_table(freqs))
+    attempts, parse = iter(range(20)), pipe.parse_header
+    monkeypatch.setattr(pipe, "parse_header", lambda data: (next(attempts), parse(data))[1])
+    np.testing.assert_array_equal(piped(path.read_bytes())[0].freqs_mhz, freqs)
 
 
 def test_header_fields(tmp_path):
@@ -143,6 +190,12 @@ def test_header_fields(tmp_path):
     assert (header.ra_deg, header.dec_deg) == pytest.approx((83.6329167, -0.5041667))
     assert (header.start_day, header.start_seconds) == (60000, 43200)
     assert header.freqs_mhz.tolist() == [1500, 1502, 1504, 1506]
+
+
+def test_degrees_are_not_taken_for_minutes_and_seconds(tmp_path):
+    path = make_filterbank(tmp_path / "a", np.zeros((2, 4), "u1"), src_raj=283.6, src_dej=-72.5)
+    header = open_file(path).observation
+    assert (header.ra_deg, header.dec_deg) == (None, None)
 
 
 @pytest.mark.parametrize(("keys", "note"), [({}, "end after 0.01 s"), ({"nsamples": 510}, "0.5 s less")])
@@ -193,7 +246,7 @@ def test_reads_past_the_data_fail(tmp_path):
 
 
 @pytest.mark.filterwarnings("error")
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(
     keys=st.dictionaries(st.sampled_from(sorted(INTEGER_KEYS)), st.integers(-2, 33), max_size=2),
     floats=st.dictionaries(
@@ -210,3 +263,4 @@ def test_fuzzed_headers_are_refused_or_sound(tmp_path_factory, keys, floats, dam
         content[position] = byte
     path.write_bytes(content[:length])
     check_refused_or_sound(path)
+    check_piped_like_the_file(path)

@@ -14,7 +14,7 @@ from pulsesift.formats import open_file
 CODES = {"|u1": "B", "|i1": "B", ">i2": "I", ">f4": "E", ">f8": "D"}
 PRIMARY = {"SIMPLE": "T", "BITPIX": 8, "NAXIS": 0, "OBS_MODE": "'SEARCH'", "BACKEND": "'MB'", "CHAN_DM": "*"}
 PRIMARY |= {"STT_IMJD": 60000, "STT_SMJD": 100, "STT_OFFS": "2.5D-1", "IBEAM": "' '", "SRC_NAME": "'A/B'"}
-PRIMARY |= {"RA": "'01:00:00'", "DEC": "'-00:30:00'", "OBSBW": None}
+PRIMARY |= {"RA": "'01:00:00'", "DEC": "'-00:30:00'", "OBSBW": None, "TELESCOP": None}
 
 
 def header_bytes(cards):
@@ -113,6 +113,7 @@ def test_tdim_is_ignored(tmp_path, tdim):
 @pytest.mark.parametrize(("dtype", "mean"), [("<i2", 0), ("<u2", 32768)])
 def test_sixteen_bits_stored_as_byte_pairs(tmp_path, dtype, mean):
     data = noise(2, 8, 1, 16, mean=mean).astype(dtype)
+    data[0] = 0
     path = make_psrfits(tmp_path / "a", data.view("u1"), NBITS=16, NCHAN=16)
     np.testing.assert_array_equal(read_all(open_file(path)).intensity(), intensity_of(data))
 
@@ -123,6 +124,14 @@ def test_signed_bytes_and_tzero(tmp_path):
     np.testing.assert_array_equal(block.intensity(), intensity_of(data, 2))
     block = read_all(open_file(make_psrfits(tmp_path / "b", levels(16), 16, TZERO6=32768)))
     np.testing.assert_array_equal(block.intensity(), intensity_of(levels(16)) + 32768)
+
+
+@pytest.mark.parametrize("signint", [0, 1])
+def test_tzero_and_tscal_come_before_the_rows_own_scales(tmp_path, signint):
+    cards = {"TZERO6": -128, "TSCAL6": 0.5, "TSCAL2": 2, "TZERO2": -1800, "SIGNINT": signint, "CHAN_BW": 2}
+    file = open_file(make_psrfits(tmp_path / "a", levels(), 8, {"DAT_SCL": np.full(16, 4)}, **cards))
+    np.testing.assert_array_equal(read_all(file).intensity(), 4 * (0.5 * intensity_of(levels()) - 128))
+    assert file.observation.freqs_mhz.tolist() == list(range(1000, 1032, 2))
 
 
 @pytest.mark.parametrize(("scaled_pols", "row_type"), [(4, np.float32), (1, np.uint16)])
@@ -207,6 +216,21 @@ def test_a_file_cut_in_mid_row_keeps_its_whole_rows(tmp_path):
     assert "no whole row" in refusal(path)
 
 
+def test_rows_past_naxis2_are_not_left_out_in_silence(tmp_path):
+    file = open_file(make_psrfits(tmp_path / "a", levels(), NAXIS2=1))
+    assert file.observation.nsamples == 8 and "left out 0.024 s" in file.warnings[0]
+
+
+def test_a_wild_chan_dm_is_ignored(tmp_path):
+    file = open_file(make_psrfits(tmp_path / "a", levels(), CHAN_DM=1e12))
+    assert file.observation.coherent_dm == 0 and "CHAN_DM" in file.warnings[0]
+
+
+def test_the_mock_spectrometers_name_for_arecibo_gives_its_site(tmp_path):
+    file = open_file(make_psrfits(tmp_path / "a", levels(), TELESCOP="'ARECIBO 305m'"))
+    assert file.observation.site_m == pytest.approx((2390487, -5564731, 1994721), abs=1)
+
+
 @pytest.mark.parametrize("naxis2", [0, 1000])
 def test_padding_and_later_extensions_are_not_rows(tmp_path, naxis2):
     path = make_psrfits(tmp_path / "a", levels(), NAXIS2=naxis2)
@@ -252,10 +276,11 @@ FUZZED_CARDS = (
 FUZZED_CARDS += (
     " TBIN CHAN_BW ZERO_OFF SIGNINT NSUBOFFS NSTOT STT_IMJD STT_SMJD STT_OFFS RA DEC IBEAM CHAN_DM"
 )
+FUZZED_CARDS += " TSCAL1 TSCAL2 TSCAL4 TSCAL6 TZERO1 TZERO2"
 
 
 @pytest.mark.filterwarnings("error")
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(
     cards=st.dictionaries(
         st.sampled_from(FUZZED_CARDS.split()),

@@ -1,14 +1,16 @@
 """Time series built by hand, as PRESTO and SIGPROC lay them out."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from test_formats_filterbank import make_filterbank
 
 from pulsesift.errors import InputError
+from pulsesift.formats.inf_writer import format_inf
 from pulsesift.formats.series import is_series, open_series
 
 INF = """\
@@ -74,8 +76,27 @@ def test_dat_opens_by_either_name(tmp_path, names, named, inf):
 
 def test_padding_and_infinities_are_nan(tmp_path):
     data = np.where(RAMP == 3, np.float32(np.inf), RAMP)
-    samples = open_series(make_dat(tmp_path, with_pairs("0 , 9", "12, 96", "99, 99"), data)).read()
+    samples = open_series(make_dat(tmp_path, with_pairs("12, 96", "0 , 9", "20, 30", "99, 99"), data)).read()
     assert np.flatnonzero(np.isnan(samples)).tolist() == [3, 10, 11, 97, 98, 99]
+
+
+def test_inf_is_read_by_label_whatever_its_lines(tmp_path):
+    head, notes = with_pairs("0 , 89", "99, 99").split(" Any additional")
+    x_rays = [
+        " Field-of-view diameter (arcsec)        =  3.00",
+        " Central energy (kev)                   =  1.0",
+    ]
+    inf = "\n".join([*x_rays, *reversed(head.splitlines()), " Any additional" + notes])
+    series = open_series(make_dat(tmp_path, inf))
+    seen = series.observation
+    assert (seen.nsamples, seen.tsamp_s, seen.is_barycentric, seen.source) == (100, 0.5, True, "J0000=x")
+    np.testing.assert_array_equal(series.read(), np.where(RAMP < 90, RAMP, np.nan))
+
+
+def test_a_written_inf_keeps_any_name_on_its_line_and_within_prestos_buffers(tmp_path):
+    seen = replace(open_series(make_dat(tmp_path)).observation, source="é" * 80, telescope="T" * 80)
+    lines = format_inf("a\n Telescope used = b", seen, 10).splitlines()
+    assert [line[43:] for line in lines[:4]] == ["a  Telescope used = b", "T" * 39, "Unknown", "é" * 49]
 
 
 def test_x_rays_have_no_band_or_dm(tmp_path):
@@ -151,6 +172,8 @@ def test_other_files_are_not_series(tmp_path):
     assert "2 IFs" in refusal(make_tim(tmp_path / "a.tim", RAMP, nifs=2))
 
 
+@pytest.mark.filterwarnings("error")
+@settings(max_examples=100)
 @given(st.integers(0, 800), st.integers(0, 9), st.binary(max_size=8))
 def test_damage_gives_a_series_or_an_input_error(tmp_path_factory, start, length, patch):
     folder = tmp_path_factory.getbasetemp()

@@ -3,7 +3,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 from astropy.io import fits
-from test_formats_filterbank import make_filterbank, noise, read_all
+from test_formats_filterbank import KEYS_THAT_ALL_READERS_KNOW, make_filterbank, noise, read_all
 from test_formats_psrfits import levels, make_psrfits
 
 from pulsesift.errors import InputError
@@ -55,7 +55,22 @@ def test_filterbank_uses_only_keys_that_every_reader_knows(tmp_path):
     write_filterbank(tmp_path / "a", source_of(8))
     values = parse_header((tmp_path / "a").read_bytes()).values
     assert values["data_type"] == 1
-    assert not {"signed", "refdm", "period", "nsamples", "fchannel"} & set(values)
+    assert set(values) <= KEYS_THAT_ALL_READERS_KNOW
+
+
+def test_filterbank_keeps_the_site_and_revives_no_discarded_channel(tmp_path):
+    source = source_of(8, telescope="PKS", ra_deg=360 - 1e-9)
+    source.block.scale[3] = 0
+    write_filterbank(tmp_path / "a", source)
+    file = open_file(tmp_path / "a")
+    assert file.observation.telescope == "Parkes"
+    assert parse_header(file.path.read_bytes()).values["src_raj"] == 0
+    assert np.flatnonzero(~read_all(file).samples.any(axis=0)).tolist() == [3]
+
+
+def test_barycentred_data_do_not_become_topocentric_psrfits(tmp_path):
+    with pytest.raises(InputError, match="barycentred"):
+        write_psrfits(tmp_path / "a", source_of(8, is_barycentric=True))
 
 
 @pytest.mark.parametrize("write", [write_filterbank, write_psrfits])
@@ -87,6 +102,9 @@ def test_a_cut_from_four_polarisations_keeps_values_and_time(tmp_path):
     file = open_file(tmp_path / "cut")
     assert_same_header(file.observation, header)
     np.testing.assert_array_equal(read_all(file).intensity(), cut.block.intensity())
+    with fits.open(file.path) as hdus:
+        hdus.verify("exception")
+        assert (hdus["SUBINT"].header["NPOL"], hdus["SUBINT"].data["DATA"].shape) == (1, (5, 1024, 1, 16))
 
 
 @pytest.mark.parametrize("write", [write_filterbank, write_psrfits])

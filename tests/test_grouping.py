@@ -6,7 +6,7 @@ import pytest
 from test_formats_filterbank import make_filterbank, read_all
 from test_formats_psrfits import intensity_of, levels, make_psrfits
 
-from pulsesift.survey.grouping import find_streams
+from pulsesift.survey.grouping import find_streams, streams_of
 
 
 @pytest.fixture
@@ -80,6 +80,12 @@ def test_pointing_separates_beams_whose_names_say_nothing(tmp_path, part):
     for name, number, dec in ("1", 0, 100.0), ("2", 0, 200.0), ("3", 1, 200.0), ("4", 1, 100.0):
         part(name + ".fil", number, src_dej=dec)
     assert runs_in(tmp_path) == ["1 4", "2 3"]
+
+
+@pytest.mark.parametrize(("ra", "nstreams"), [(0.1, 1), (100.0, 2)])
+def test_a_gap_is_bridged_within_one_pointing_also_at_zero_hours(part, ra, nstreams):
+    paths = [part("a.fil", 0, src_raj=235959.9), part("b.fil", 1.5, src_raj=ra)]
+    assert len(streams_of(paths, [], bridges_gaps=True)) == nstreams
 
 
 def test_a_stray_copy_does_not_break_a_run(tmp_path, part):

@@ -17,7 +17,6 @@ from pulsesift.observation import SECONDS_PER_DAY, Observation
 
 UNKNOWN_CENTRE_MHZ = 1400.0
 UNKNOWN_BANDWIDTH_MHZ = 1.0
-MAX_LINE_CHARACTERS = 4096
 # What a label has in brackets varies between versions, and may hold an equals sign.
 _LINE = re.compile(r"([^=(]*)(?:\([^)]*\)[^=(]*)*=(.*)")
 _COUNT = "Number of bins in the time series"
@@ -42,8 +41,6 @@ def parse_inf(lines: Lines) -> Inf:
     for count, line in lines:
         if line.lower().startswith("any additional notes"):
             break
-        if len(line) > MAX_LINE_CHARACTERS:
-            raise InputError(f"line {count} is longer than the limit of {MAX_LINE_CHARACTERS} characters")
         if match := _LINE.match(line):
             label, value = " ".join(match[1].lower().split()), one_line(match[2].encode())
             if label.startswith("on/off bin pair"):

@@ -3,12 +3,17 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from pulsesift.dispersion import delay_s
 from pulsesift.errors import InputError
 from pulsesift.observation import Observation
 
 TSAMP_LIMITS_S = (1e-9, 1e4)
 FREQUENCY_LIMITS_MHZ = (0.1, 1e7)
 MAX_MJD = 1e6
+MAX_BAND_RATIO = 32
+"""Highest channel over lowest. In a wider band the last few channels hold the sweep, and cost gigabytes."""
+MAX_SWEEP_DURATIONS = 256
+"""The sweep at DM 1, in lengths of the data. Trial DMs grow with it, however few the samples."""
 
 
 def check_tsamp(tsamp_s: float) -> None:
@@ -35,8 +40,22 @@ def check_physical(observation: Observation) -> None:
     steps = np.diff(observation.freqs_mhz)
     if not ((steps > 0).all() or (steps < 0).all()):
         raise InputError("channel frequencies neither rise nor fall throughout")
+    if observation.top_mhz > MAX_BAND_RATIO * observation.bottom_mhz:
+        band = f"{observation.bottom_mhz:g} to {observation.top_mhz:g} MHz"
+        raise InputError(f"the band of {band} spans more than the limit of a factor {MAX_BAND_RATIO}")
     if not 0 < observation.channel_width_mhz <= FREQUENCY_LIMITS_MHZ[1]:
         width = f"{observation.channel_width_mhz:g} MHz"
         raise InputError(f"channel width of {width} is not between 0 and {FREQUENCY_LIMITS_MHZ[1]:g}")
     check_date(observation.start_day)
     check_date(observation.mjd())
+
+
+def check_sweep(observation: Observation) -> None:
+    """For a whole stream, whose single files may be as short as they like."""
+    # Not `unit_sweep_s`, which would keep an array of delays for each of a survey's streams.
+    sweep_s = float(delay_s(1.0, observation.bottom_mhz, observation.top_mhz))
+    if sweep_s > MAX_SWEEP_DURATIONS * observation.duration_s:
+        raise InputError(
+            f"the sweep at DM 1 takes {sweep_s:.3g} s, above the limit of "
+            f"{MAX_SWEEP_DURATIONS} times its {observation.duration_s:.3g} s of data"
+        )

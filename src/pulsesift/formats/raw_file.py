@@ -14,10 +14,6 @@ from numpy.typing import NDArray
 
 from pulsesift.formats.encoding import Encoding
 from pulsesift.formats.files import OpenFile, opened, read_bytes, read_into
-from pulsesift.formats.files import check_regular as check_regular
-from pulsesift.formats.files import one_line as one_line
-from pulsesift.formats.limits import MAX_MJD as MAX_MJD
-from pulsesift.formats.limits import check_date as check_date
 from pulsesift.formats.limits import check_frequencies, check_physical
 from pulsesift.observation import Block, Observation
 

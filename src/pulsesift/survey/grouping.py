@@ -12,6 +12,7 @@ from pathlib import Path
 from pulsesift.errors import InputError
 from pulsesift.formats import RawFile, Stream, open_file
 from pulsesift.formats.angles import direction, separation_deg
+from pulsesift.formats.limits import check_sweep
 from pulsesift.formats.opening import RAW_SUFFIXES
 from pulsesift.observation import SECONDS_PER_DAY
 from pulsesift.survey.paths import Wanted, find_files
@@ -42,7 +43,14 @@ def streams_of(paths: Iterable[Path], errors: list[InputError], bridges_gaps: bo
             errors.append(error)
     beams = (_runs(beam) for alike in _split(files, _set_up) for beam in _beams(alike))
     streams = [stream for runs in beams for stream in (_bridged(runs) if bridges_gaps else map(Stream, runs))]
-    return sorted(streams, key=lambda stream: stream.files[0].path)
+    usable = []
+    for stream in sorted(streams, key=lambda stream: stream.files[0].path):
+        try:
+            check_sweep(stream.observation)
+            usable.append(stream)
+        except InputError as error:
+            errors.append(InputError(f"{stream.files[0].path}: {error}"))
+    return usable
 
 
 def readings_of(stream: Stream) -> list[Stream]:

@@ -22,6 +22,8 @@ MAX_DROPPED_S = 3600.0
 MAX_DROPPED_PER_STORED_ROW = 100
 MAX_FIRST_ROW_S = 7 * SECONDS_PER_DAY
 
+MAX_COHERENT_DM = 1e5
+
 _DATA_CODES = {16: "IB", 32: "E"}
 _STOKES = ("IQ", "IV", "STOKE")
 _POWER_PAIRS = ("AABB", "XXYY", "LLRR", "RRLL")
@@ -71,7 +73,7 @@ class PsrfitsFile(RawFile):
             nbits=encoding.nbits,
             start_day=primary.count("STT_IMJD"),
             start_seconds=stt_s + self._first_row_s(file),
-            coherent_dm=max(primary.number("CHAN_DM", 0.0), 0.0),
+            coherent_dm=self._coherent_dm(primary),
             source=primary.text("SRC_NAME"),
             telescope=primary.text("TELESCOP"),
             beam=beam if beam >= 0 else None,
@@ -205,6 +207,13 @@ class PsrfitsFile(RawFile):
             if abs(start_s - edge_s) <= np.finfo(np.float32).eps * abs(centre_s):
                 return edge_s
         return start_s
+
+    def _coherent_dm(self, primary: fits.Header) -> float:
+        """A corrupt one would have every real DM searched as if it were smeared out."""
+        dm = primary.number("CHAN_DM", 0.0)
+        if dm > MAX_COHERENT_DM:
+            self.warn(f"ignored CHAN_DM = {dm:g}, which is above the limit of {MAX_COHERENT_DM:,.0f}")
+        return dm if 0 < dm <= MAX_COHERENT_DM else 0.0
 
     def _frequencies(self, file: OpenFile, nchan: int) -> NDArray[np.float64]:
         stored = self._table.read(file, 0, "DAT_FREQ", nchan)
