@@ -155,6 +155,7 @@ def test_a_crowded_beam_names_only_the_best_placed(tmp_path):
         "\ufeffSources\r\n\r\nName;RA (deg);Dec (deg);DM (pc cm-3);Period (ms)\r\n"
         " My source ;60;-0,5;30,5;250\r\n;;;;\r\n",
         "#;PSRJ;RAJ;DECJ;DM;F0;P1\n;;(hms);(dms);(cm^-3 pc);(Hz);\n1;My source;04:00;-00:30;30.5;4;*\n",
+        "#;PSRJ;RAJD;DECJD;DM;P0\n;;(deg);(deg);(cm^-3 pc);(s)\n1;My source;60;-0.5;30.5;0.25\n",
         "source\tra\tdec\tdm\tp0\tnotes\nMy source\t4h00m00s\t\u22120d30m00s\t30.5\t2.5E-1\tseen, twice\n",
         'name,ra,dec,dm,p0,notes\nMy source,60,-0.5,30.5,0.25,"two\nlines"\n',
         'name ra dec dm period\n"My source"  60.0 -0.5 30.5 .25\n# a remark\n',
