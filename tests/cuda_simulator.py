@@ -17,6 +17,7 @@ import numpy as np
 import pytest
 from numba import cuda
 from numba.cuda.simulator import kernel as simulator
+from searching import half_sample_delays
 
 from pulsesift.bursts.device import open_pyramid, proposals_by_segment
 from pulsesift.bursts.settings import Settings
@@ -144,6 +145,12 @@ def test_files_of_two_set_ups_share_their_memory(tmp_path):
         source = Stream([open_file(tmp_path / "data.fil")])
         plan = plan_search(source.observation, 3, 15, spare_cells_per_second=0)
         assert any(abs(each.toa_s - 0.5) < 0.02 for each in assert_alike(source, plan, workspace))
+
+
+def test_a_pulse_of_one_sample_with_delays_of_half_a_sample_gives_the_same_proposals():
+    source = Simulation(half_sample_delays(8, 256, dm=8), [Burst(8, 0.1, 20, 1e-5)])
+    plan = plan_search(source.observation, 3, 10, spare_cells_per_second=0)
+    assert any(abs(each.toa_s - 0.1) < 2e-3 for each in assert_alike(source, plan, Workspace()))
 
 
 def test_a_failure_in_reading_ahead_reaches_the_caller_and_leaves_no_thread():

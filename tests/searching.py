@@ -45,14 +45,24 @@ class Outcome:
 
 def search(folder, *arguments, plots=False):
     result = run("search", *arguments, "-o", folder / "out", "--plots" if plots else "--no-plots")
-    return Outcome(read_table(folder / "out" / "bursts.csv"), result.exit_code, result.stderr, folder / "out")
+    table = folder / "out" / "bursts.csv"
+    rows = read_table(table) if table.exists() or not result.exit_code else []
+    return Outcome(rows, result.exit_code, result.stderr, folder / "out")
 
 
 def standard(bursts=(PULSE,), interference=(), seed=0, **header):
     return Simulation(replace(STANDARD, **header), bursts, interference, seed)
 
 
+def half_sample_delays(nchan, nsamples, dm):
+    """A set-up in which, at this DM, channel `i` lags the highest by `i - 1/2` samples."""
+    lags_s = np.maximum(np.arange(nchan) - 0.5, 0) * 1e-3
+    freqs_mhz = (lags_s / (4148.808 * dm) + 1500.0**-2) ** -0.5
+    return replace(FALLING, freqs_mhz=freqs_mhz, channel_width_mhz=1, tsamp_s=1e-3, nsamples=nsamples)
+
+
 def search_source(folder, source, *arguments, write=write_filterbank, plots=False):
+    folder.mkdir(exist_ok=True)
     write(folder / "data.fil", source)
     outcome = search(folder, folder / "data.fil", *arguments, plots=plots)
     assert outcome.status == 0, outcome.messages

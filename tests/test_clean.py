@@ -1,15 +1,17 @@
 """What cleaning leaves of noise, interference and damage."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numpy.lib.stride_tricks import sliding_window_view
 
 from pulsesift.signal.gains import impulse_gains
 from pulsesift.signal.median import median
-from pulsesift.signal.plan import plan_search
+from pulsesift.signal.plan import BOXCAR_SAMPLES, plan_search
 from pulsesift.signal.pyramid import Pyramid
 from pulsesift.signal.ring import STORED_SIGMA
 from pulsesift.simulate import ArraySource, Simulation, Telescope
@@ -42,6 +44,18 @@ def test_sums_of_noise_have_unit_spread_and_no_bias_at_every_level(nbits):
         sums = level.reshape(8, 64, -1).sum(axis=1) / 8
         assert sums.std() == pytest.approx(1, abs=0.05)
         assert abs(sums.mean()) < 0.06
+
+
+@pytest.mark.parametrize("factor", [1, 2, 3, 10, 16])
+def test_downsampled_noise_has_unit_spread_in_every_boxcar(factor):
+    observation = replace(
+        OBSERVATION, freqs_mhz=OBSERVATION.freqs_mhz[:128], tsamp_s=factor * 1e-3, nsamples=4096
+    )
+    raw = np.random.default_rng(factor).integers(0, 4, (4096, factor, 128), np.uint8)
+    _, levels = cleaned(ArraySource(observation, raw.mean(axis=1, dtype=np.float32)))
+    for level, width in product(levels[:5], BOXCAR_SAMPLES):
+        boxcars = sliding_window_view(level.reshape(32, 4, -1).sum(axis=1), width, axis=1).sum(axis=2)
+        assert boxcars.std() / np.sqrt(4 * width) == pytest.approx(1, abs=0.05)
 
 
 def test_correlated_samples_do_not_inflate_the_noise(noise):

@@ -14,9 +14,10 @@ import numba
 import numpy as np
 import onnxruntime
 import pytest
-from searching import run
+from searching import run, standard
 
 from pulsesift import network
+from pulsesift.formats import write_psrfits
 from pulsesift.signal import cuda as cuda_package
 from pulsesift.signal import simd
 
@@ -105,14 +106,16 @@ def test_bytes_in_words_give_what_bytes_give(monkeypatch):
 
 @needs_extra
 def test_without_a_gpu_the_command_stops_before_it_writes_anything(tmp_path):
-    command = [sys.executable, "-m", "pulsesift", "search", "absent.fil", "-o", "out", "--device", "cuda"]
+    write_psrfits(tmp_path / "a.fits", standard([], nsamples=1024))
+    command = [sys.executable, "-m", "pulsesift", "search", "a.fits", "-o", "out", "--device", "cuda"]
     environment = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
     process = subprocess.run(
         command, env=environment, cwd=tmp_path, capture_output=True, text=True, timeout=60
     )
     assert process.returncode == 1
     assert re.fullmatch(r"error: the device cuda needs an NVIDIA GPU and its driver, .*\n", process.stderr)
-    assert not list(tmp_path.iterdir())
+    assert not process.stdout
+    assert not (tmp_path / "out").exists()
 
 
 def test_without_the_extra_the_command_names_it(tmp_path, monkeypatch):

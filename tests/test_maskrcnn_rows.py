@@ -6,10 +6,10 @@ from searching import STANDARD, assert_found, standard
 
 from pulsesift.bursts.candidate import Sweep
 from pulsesift.bursts.chain import find_bursts
-from pulsesift.bursts.cutout import ring_for
 from pulsesift.bursts.maskrcnn import detect
 from pulsesift.bursts.maskrcnn.mask import Mask
 from pulsesift.bursts.maskrcnn.picture import Grid
+from pulsesift.bursts.resolution import ring_for
 from pulsesift.bursts.settings import Settings
 from pulsesift.signal.plan import plan_search
 from pulsesift.signal.pyramid import Pyramid

@@ -112,6 +112,12 @@ def test_impossible_settings_are_refused_in_one_line(annotations, tmp_path, opti
     assert cause in result.stderr.splitlines()[-1]
 
 
+def test_a_model_without_its_checkpoint_is_not_replaced(annotations, tmp_path):
+    (tmp_path / "maskrcnn.onnx").write_bytes(b"trained")
+    assert "would be replaced" in train(annotations, tmp_path).stderr
+    assert (tmp_path / "maskrcnn.onnx").read_bytes() == b"trained"
+
+
 def test_cropped_and_pasted_bursts_keep_their_masks_and_their_rows(annotations):
     from pulsesift.training.maskrcnn.crops import Crops
 

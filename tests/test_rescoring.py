@@ -4,12 +4,14 @@ import json
 import math
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from searching import FALLING, RISING, assert_found, read_table, run, search
 
 from pulsesift.barycentre import barycentric_delays_s
 from pulsesift.bursts import chain
 from pulsesift.bursts.listed import assign, pin_lists
+from pulsesift.bursts.settings import Settings
 from pulsesift.errors import InputError
 from pulsesift.formats import Stream, open_file, write_filterbank
 from pulsesift.formats.pulse_lists import HEIMDALL, PRESTO, YOUR, read_pulse_list
@@ -116,8 +118,20 @@ def test_heimdalls_width_code_ten_is_1024_samples(tmp_path):
     typed = written(tmp_path / "typed", f"21.3 {round(time_s / 2.5e-5)} {time_s:g} 10 77 300 40 1 2")
     ((sweep,),) = sweeps(typed, Stream([open_file(tmp_path / "a.fil")]))
     assert (sweep.width_s, sweep.dm) == pytest.approx((0.0256, 300 * 4150 / 4148.808))
-    (row,) = search(tmp_path, tmp_path / "a.fil", "--candidates", typed).rows
+    written(typed, f"{typed.read_text()}\n7.1 8000 0.2 10 77 300 40 1 2")
+    stream, settings = Stream([open_file(tmp_path / "a.fil")]), Settings(candidates=pin_lists([typed]))
+    listed = assign(settings.candidates, [stream]).listed[stream]
+    profile = chain.find_bursts(stream, settings, listed=listed).bursts[0].views.profile
+    assert np.nanargmax(np.convolve(profile, np.ones(4), "same")) == pytest.approx(len(profile) / 2, abs=2)
+    outcome = search(tmp_path, tmp_path / "a.fil", "--candidates", typed, plots=True)
+    (row,), (rejected,) = outcome.rows, read_table(outcome.out / "rejected.csv")
     assert (row["width_ms"], row["toa_s"]) == (pytest.approx(25, rel=0.3), pytest.approx(time_s, abs=0.005))
+    assert (row["listed"], row["score"] > 0.55, (outcome.out / row["plot"]).exists()) == (
+        "typed:1",
+        True,
+        True,
+    )
+    assert (rejected["listed"], rejected["rejection"]) == ("typed:2", "S/N is below the limit")
 
 
 def test_late_times_keep_their_digits_and_bands_count_from_the_top(tmp_path):

@@ -132,7 +132,12 @@ def test_fine_tuning_learns_what_a_user_calls_interference(tmp_path):
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
-    [([], "give labelled"), (["--preset", "huge"], "compact or paper"), (["absent.csv"], "absent.csv")],
+    [
+        ([], "give labelled"),
+        (["--preset", "huge"], "compact or paper"),
+        (["absent.csv"], "absent.csv"),
+        (["--preset", "compact", "--batch", 10**9], "lower --batch"),
+    ],
 )
 def test_training_mistakes_are_named(tmp_path, arguments, cause):
     result = run("train", "screen", *arguments, "-o", tmp_path)

@@ -194,7 +194,8 @@ def test_a_short_file_says_what_could_not_be_searched(tmp_path):
     source = standard([replace(PULSE, toa_s=0.4)], nsamples=round(1.5 / STANDARD.tsamp_s))
     outcome = search_source(tmp_path, source, "--dm-max", 5000)
     assert_found(outcome.rows, source.tracks)
-    assert "above DM 651" in outcome.messages
+    assert "above DM 651.5 a sweep outlasts the data" in outcome.messages
+    assert "pulses wider than 197 ms were not searched" in outcome.messages
 
 
 def test_noise_gives_an_empty_table(tmp_path):

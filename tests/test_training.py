@@ -30,6 +30,12 @@ def test_the_losses_vanish_for_right_answers_and_ignore_absent_targets():
     assert box_loss(torch.tensor([[1.0] * 4, [9.0] * 4]), torch.zeros(2, 4), is_burst) == pytest.approx(0.95)
 
 
+def test_more_examples_than_memory_holds_are_refused_at_once(tmp_path):
+    result = run("train", "-o", tmp_path, "--set-ups", 10**15)
+    assert result.exit_code == 1
+    assert "lower --set-ups" in result.stderr
+
+
 def test_train_writes_a_model_that_search_uses_and_resumes_to_the_same(tmp_path):
     command = ("train", "-o", tmp_path, "--set-ups", 5, "--epochs", 2)
     assert run(*command).exit_code == 0

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from pulsesift.errors import InputError
@@ -129,6 +129,8 @@ def test_no_band_with_a_boxcar_over_its_threshold_goes_unreported(nchan):
 
 
 @given(dm=st.floats(0, 100), centre=st.floats(-0.2, 1.2), rising=st.booleans())
+@example(dm=0.0, centre=0.5, rising=False)
+@example(dm=0.0, centre=0.5, rising=True)
 def test_a_strip_is_a_plain_shift_and_sum(dm, centre, rising):
     data = np.random.default_rng(1).integers(-100, 100, (40, 1024), np.int8)
     ring, _ = filled_ring(data, rising, capacity=768)
@@ -144,6 +146,8 @@ def test_a_strip_is_a_plain_shift_and_sum(dm, centre, rising):
         strip.cleaned * STORED_SIGMA, [shifted[:10].sum(0), shifted[10:].sum(0)], atol=0.01
     )
     np.testing.assert_array_equal(strip.live, [is_held[:10].sum(0), is_held[10:].sum(0)])
+    channels = ring.strip(dm, centre, 50, np.arange(41))
+    np.testing.assert_allclose(channels.cleaned * STORED_SIGMA, shifted, atol=0.01)
 
 
 @pytest.mark.parametrize("name", TELESCOPES)

@@ -21,6 +21,11 @@ def unsearched(plan: Plan, masks: Iterable[TileMask], detector: str = "sweep") -
         notes.append(
             f"above DM {whole_sweep_dm:.4g} a sweep outlasts the data, so only part of it could be searched"
         )
+    if (sweep_s := deepest_dm * observation.unit_sweep_s) < observation.tsamp_s:
+        notes.append(
+            f"no pulse can be told from interference: even at DM {deepest_dm:.4g} the sweep across the band "
+            f"is {sweep_s:.2g} s, less than one sample"
+        )
     if plan.widest_s < WIDEST_S:
         notes.append(
             f"pulses wider than {1e3 * plan.widest_s:.3g} ms were not searched: the data are too short"

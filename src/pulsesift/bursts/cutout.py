@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pulsesift.bursts.band import Rows, rows_of
 from pulsesift.bursts.candidate import Measurement, Sweep
-from pulsesift.kernel import kernel
+from pulsesift.bursts.dm_time import dm_time
+from pulsesift.bursts.resolution import ring_for
 from pulsesift.observation import Observation
 from pulsesift.signal.ring import SERIES, Ring, Strip
 
@@ -50,29 +51,14 @@ class Cutout:
         return self.start_s + delays[:, None] + self.pixel_s * np.arange(COLUMNS)
 
 
-def ring_for(rings: Sequence[Ring], sweep: Sweep, tsamp_s: float, columns: int) -> Ring:
-    """The coarsest ring that holds the sweep in samples of at most `tsamp_s`, or else the finest one."""
-    end_s = sweep.end_s(rings[0].observation)
-
-    def holds(ring: Ring) -> bool:
-        margin = columns / 2 * ring.level.tsamp_s
-        return ring.holds(min(sweep.toa_s, end_s) - margin, max(sweep.toa_s, end_s) + margin)
-
-    finer = [ring for ring in reversed(rings) if ring.level.tsamp_s <= tsamp_s]
-    coarser = [ring for ring in rings if ring.level.tsamp_s > tsamp_s]
-    # Samples far finer than asked for would make the pulse fill the picture.
-    choices = [*finer[:2], *coarser]
-    # Coarse rings are filled late, and one that has yet to reach the sweep shows nothing at all.
-    is_empty = not choices[0].is_complete and choices[0].sample(min(sweep.toa_s, end_s)) >= choices[0].written
-    return next(filter(holds, choices + finer[2:] * is_empty), choices[0])
-
-
 def cut_out(rings: Sequence[Ring], proposal: Sweep) -> Cutout:
     observation = rings[0].observation
     rows, all_rows = _rows_around(proposal, observation), rows_of(observation, ROWS)
     ring = ring_for(rings, proposal, proposal.width_s / 3, COLUMNS)
     strip = ring.strip(proposal.dm, proposal.toa_s, COLUMNS, rows.edges)
     longer = ring.strip(proposal.dm, proposal.toa_s, _LONGER * COLUMNS, all_rows.edges)
+    if observation.nchan < ROWS:
+        strip, longer = _filled(strip, rows), _filled(longer, rows)
     band, band_of_all = (each.between(proposal.first, proposal.stop) for each in (rows, all_rows))
     width = max(1, round(proposal.width_s / strip.tsamp_s))
     top_s, bottom_s = rows.edge_delays_s[[band.start, band.stop]].tolist()
@@ -93,6 +79,7 @@ def cut_out(rings: Sequence[Ring], proposal: Sweep) -> Cutout:
     sweep_widths = max(proposal.dm, 0) * (bottom_s - top_s) / proposal.width_s
     band_ratio = math.log(rows.edge_freqs_mhz[band.start] / rows.edge_freqs_mhz[band.stop]) + 1e-4
     scatter, rival_snr = _surroundings(longer, band_of_all, width)
+    channels = band.stop - band.start if observation.nchan < ROWS else proposal.stop - proposal.first
     facts = (
         isinstance(proposal, Measurement),
         math.log(cleaned_snr / 8),
@@ -109,7 +96,7 @@ def cut_out(rings: Sequence[Ring], proposal: Sweep) -> Cutout:
         band.stop / ROWS,
         (proposal.first + proposal.stop) / observation.nchan - 1,
         math.log((proposal.stop - proposal.first) / observation.nchan),
-        strip.live[band, COLUMNS // 2].sum() / (proposal.stop - proposal.first),
+        strip.live[band, COLUMNS // 2].sum() / channels,
     )
     # asinh(x / 2), from parts that NumPy vectorises on every processor.
     half = np.abs(images) * np.float32(0.5)
@@ -121,6 +108,21 @@ def _rows_around(proposal: Sweep, observation: Observation) -> Rows:
     count = min(max(round((1 + 2 * _MARGIN) * (proposal.stop - proposal.first)), ROWS), observation.nchan)
     first = min(max((proposal.first + proposal.stop - count) // 2, 0), observation.nchan - count)
     return rows_of(observation, ROWS, first, first + count)
+
+
+def _filled(strip: Strip, rows: Rows) -> Strip:
+    """Share each channel among the empty rows beside it, as the network has never seen rows without data.
+
+    Each row gets noise of its own that cancels in the channel's sum, so the S/N stays as it was.
+    """
+    occupied = np.flatnonzero(np.diff(rows.edges))
+    owners = occupied[np.abs(np.arange(ROWS)[:, None] - occupied).argmin(axis=1)]
+    is_sibling = (owners[:, None] == owners).astype(np.float32)
+    shares = 1 / is_sibling.sum(axis=1, keepdims=True)
+    live, noise = strip.live[owners], np.random.default_rng(0).standard_normal(strip.live.shape, np.float32)
+    noise = (noise - shares * (is_sibling @ noise)) * np.sqrt(live)
+    cleaned, restored = (sums[owners] * np.sqrt(shares) + noise for sums in (strip.cleaned, strip.restored))
+    return replace(strip, cleaned=cleaned, restored=restored, live=live)
 
 
 def _binned(image: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -153,14 +155,19 @@ def _undispersed(
     """The sub-band series around these times, or the middle of them: binned to a view, and as they are."""
     span = abs(stop_s - start_s) / ring.level.tsamp_s + COLUMNS
     factor = min(math.ceil(span / COLUMNS - 0.2), _MOST_UNDISPERSED_FACTOR)
-    start = round(ring.sample((start_s + stop_s) / 2) - factor * COLUMNS / 2)
-    series = ring.recent_cells(SERIES, start, start + factor * COLUMNS)
-    ranks = (2 * np.arange(ROWS) + 1) * ring.observation.nchan // (2 * ROWS)
+    middle_s, count, nchan = (start_s + stop_s) / 2, factor * COLUMNS, ring.observation.nchan
+    if nchan < ROWS:
+        # One or two sub-bands would show any sweep as an impulse, so the channels take their place.
+        rows = rows_of(ring.observation, ROWS)
+        series = _filled(ring.strip(0.0, middle_s, count, rows.edges), rows).restored
+        return _binned(series) * np.float32(factor**-0.5), series
+    start = round(ring.sample(middle_s) - count / 2)
+    series = ring.recent_cells(SERIES, start, start + count)
+    ranks = (2 * np.arange(ROWS) + 1) * nchan // (2 * ROWS)
     subbands = ring.observation.channels_at(ranks) // ring.subband_size
     # Where there are fewer sub-bands than rows, rows repeat; this keeps the noise of their sums at one.
-    return _binned(series)[subbands] * np.float32(factor**-0.5), series[subbands] * (
-        len(series) / ROWS
-    ) ** 0.5
+    repeated = series[subbands] * (len(series) / ROWS) ** 0.5
+    return _binned(series)[subbands] * np.float32(factor**-0.5), repeated
 
 
 def _best_snr(series: NDArray[np.float32], width: int) -> float:
@@ -168,34 +175,3 @@ def _best_snr(series: NDArray[np.float32], width: int) -> float:
     totals = np.cumsum(series.sum(axis=0))
     sizes = (min(width << doubling, len(totals) // 2) for doubling in range(4))
     return max(float((totals[n:] - totals[:-n]).max()) / math.sqrt(n * len(series)) for n in sizes)
-
-
-@kernel
-def sum_along(image: NDArray, shifts: NDArray) -> NDArray:
-    """(trial, time): the rows of `image` added up, each read `shifts[trial, row]` samples later."""
-    count = image.shape[1]
-    sums = np.zeros((len(shifts), count), np.float32)
-    for trial in range(len(shifts)):
-        for row in range(len(image)):
-            shift = int(np.floor(shifts[trial, row] + 0.5))
-            target, source = sums[trial, max(0, -shift) :], image[row, max(0, shift) :]
-            for i in range(count - abs(shift)):
-                target[i] += source[i]
-    return sums
-
-
-def dm_time(image: NDArray[np.float32], live: NDArray[np.float32], shifts: NDArray, width: int) -> NDArray:
-    """S/N of a centred boxcar of `width` samples along each trial of `sum_along`."""
-    sums, variances = (_boxcar(sum_along(rows, shifts), width) for rows in (image, live))
-    return sums / np.sqrt(np.maximum(variances, 1))
-
-
-@kernel
-def _boxcar(series: NDArray, width: int) -> NDArray:
-    sums = np.zeros_like(series)
-    count = series.shape[1]
-    for row in range(len(series)):
-        for i in range(count):
-            for j in range(max(0, i - width // 2), min(count, i - width // 2 + width)):
-                sums[row, i] += series[row, j]
-    return sums

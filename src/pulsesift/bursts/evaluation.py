@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -31,15 +32,32 @@ class Population:
     narrow_share: float = 0.0
     """The share of the bursts that cover only `band_share` of the band."""
 
+    def __post_init__(self) -> None:
+        if not 0 <= self.narrow_share <= 1:
+            raise InputError(
+                f"the share of narrow-band bursts must be between 0 and 1, not {self.narrow_share}"
+            )
+        if not self.dm_range[1] > 0:
+            raise InputError("the DMs to inject must reach above 0")
+        for snr, width_s in product(self.snrs, self.width_range_s):
+            Burst(self.dm_range[0], 0.0, snr, width_s)  # Raises before a long run rather than during it.
+
+    def deepest_dm(self, observation: Observation) -> float:
+        """The highest DM to draw. Refuses data in which no such burst could be found."""
+        dm = min(self.dm_range[1], 0.8 * observation.duration_s / observation.unit_sweep_s)
+        if dm < self.dm_range[0]:
+            raise InputError(
+                f"{observation.duration_s:.3g} s is too short for a sweep at DM {self.dm_range[0]:g}"
+            )
+        if dm * observation.unit_sweep_s < observation.tsamp_s:
+            raise InputError(f"even at DM {dm:.4g} the sweep across the band is less than one sample")
+        return dm
+
     def draw(
         self, rng: np.random.Generator, observation: Observation, count: int, first: int = 0
     ) -> list[Burst]:
         """Up to `count` bursts, fewer if more would touch; `first` is how many were drawn before."""
-        deepest_dm = min(self.dm_range[1], 0.8 * observation.duration_s / observation.unit_sweep_s)
-        if deepest_dm < self.dm_range[0]:
-            raise InputError(
-                f"{observation.duration_s:.3g} s is too short for a sweep at DM {self.dm_range[0]:g}"
-            )
+        deepest_dm = self.deepest_dm(observation)
         bursts: list[Burst] = []
         while len(bursts) < count:
             dm, width_s = rng.uniform(self.dm_range[0], deepest_dm), log_uniform(rng, *self.width_range_s)

@@ -7,13 +7,13 @@ from dataclasses import replace
 from pulsesift.bursts.candidate import Candidate, Sweep
 from pulsesift.bursts.chain import judge_all, sweep_detector
 from pulsesift.bursts.device import in_dm_range
-from pulsesift.bursts.propose import Proposer
+from pulsesift.bursts.propose import Proposer, settled_s
 from pulsesift.bursts.settings import Settings
 from pulsesift.bursts.tally import Tally
 from pulsesift.observation import Block, Observation
 from pulsesift.signal.growing import ENDLESS, GrowingPyramid
 from pulsesift.signal.mask_log import TileMask
-from pulsesift.signal.plan import CONTEXT_SAMPLES, TILE_SAMPLES, plan_search
+from pulsesift.signal.plan import TILE_SAMPLES, plan_search
 from pulsesift.signal.ring import Ring
 from pulsesift.threads import Mapper
 
@@ -37,9 +37,7 @@ class LiveChain:
 
     @property
     def settled_s(self) -> float:
-        """No proposal still to come ends before this."""
-        searched = (ring for ring in self._pyramid.rings if ring.level.dm_range)
-        return min(float(ring.seconds(ring.written - CONTEXT_SAMPLES)) for ring in searched)
+        return settled_s(self._pyramid.rings)
 
     def add(self, block: Block) -> tuple[list[Candidate], list[TileMask]]:
         """What the batch search makes of the steps that this block completes."""

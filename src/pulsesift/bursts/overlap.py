@@ -45,11 +45,18 @@ def unexplained(
     ends_s -= ends_s[0].min()
     stretch_s = max(np.mean(ends_s[1] - ends_s[0]) / 2, ends_s[1].max() / len(table))
     stretches = (ends_s / stretch_s).astype(np.intp)
-    rows = rows_of(observation, PARTS)
     counts = int(stretches.max()) + 1, int(np.sum(stretches[1] - stretches[0] + 1))
-    return _unexplained(
-        np.ascontiguousarray(table), settled, floor, rows.edges, rows.edge_delays_s, stretches, *counts
-    )
+    return _unexplained(np.ascontiguousarray(table), settled, floor, _parts(observation), stretches, *counts)
+
+
+def _parts(observation: Observation) -> tuple[NDArray[np.intp], NDArray[np.float64], float]:
+    """The edges of the band's parts, their first and last delays at DM 1, and the most S/N left in one."""
+    rows = rows_of(observation, PARTS)
+    if observation.nchan >= 2 * PARTS:
+        return rows.edges, np.stack([rows.edge_delays_s[:-1], rows.edge_delays_s[1:]]), _PART_SNR
+    # A sweep that meets a lone channel takes all its light, and cleaning hardly dims one channel.
+    ends = np.stack([rows.edges[:-1], rows.edges[1:] - 1]).clip(0, observation.nchan - 1)
+    return rows.edges, observation.ranked_delays_s[ends], np.inf
 
 
 @kernel
@@ -57,8 +64,7 @@ def _unexplained(
     table: NDArray,
     settled: int,
     floor: float,
-    edges: NDArray,
-    delays: NDArray,
+    parts: tuple,
     stretches: NDArray,
     nstretches: int,
     nentries: int,
@@ -79,7 +85,7 @@ def _unexplained(
                     1.1 * table[other, SNR] * table[other, BOOST] >= table[row, SNR] * table[row, BOOST]
                 )
                 if is_brighter and stretch == max(first, stretches[0, other]):
-                    remaining -= _leak(table, row, other, edges, delays, leaks)
+                    remaining -= _leak(table, row, other, parts, leaks)
         if remaining >= floor or row < settled:
             is_kept[row] = True
             for stretch in range(first, last + 1):
@@ -89,15 +95,16 @@ def _unexplained(
 
 
 @inlined
-def _leak(table: NDArray, row: int, other: int, edges: NDArray, delays: NDArray, leaks: NDArray) -> float:
+def _leak(table: NDArray, row: int, other: int, parts: tuple, leaks: NDArray) -> float:
     """The S/N that sweep `other` would give to sweep `row` in the cleaned data, beyond the `leaks` so far.
 
     Only the largest leak in each part of the band counts, since many sweeps may cross one patch of light.
     """
+    edges, delays, part_snr = parts
     width, other_width = table[row, WIDTH], table[other, WIDTH]
     gap, drift = table[row, TOA] - table[other, TOA], table[row, DM] - table[other, DM]
     reach, most = width / 2 + _WINGS * other_width, min(width, other_width)
-    last_gap = gap + drift * delays[-1]
+    last_gap = gap + drift * delays[1, -1]
     if min(gap, last_gap) > reach or max(gap, last_gap) < -reach:
         return 0.0
     channels, other_channels = table[row, STOP] - table[row, FIRST], table[other, STOP] - table[other, FIRST]
@@ -112,17 +119,17 @@ def _leak(table: NDArray, row: int, other: int, edges: NDArray, delays: NDArray,
         first = max(edges[part], table[row, FIRST], table[other, FIRST])
         shared = min(edges[part + 1], table[row, STOP], table[other, STOP]) - first
         if shared > 0:
-            start, stop = gap + drift * delays[part], gap + drift * delays[part + 1] + 1e-6 * most
+            start, stop = gap + drift * delays[0, part], gap + drift * delays[1, part] + 1e-6 * most
             overlap = (_overlap_integral(stop, reach, most) - _overlap_integral(start, reach, most)) / (
                 stop - start
             )
             # Cleaning judges sub-bands before dedispersion, so it lets more of a swept pulse through.
-            dilution = 1 + table[other, DM] * (delays[part + 1] - delays[part]) / 2 / max(width, other_width)
+            dilution = 1 + table[other, DM] * (delays[1, part] - delays[0, part]) / 2 / max(
+                width, other_width
+            )
             if table[row, SNR] > _RESTORED_SNR:
                 dilution = np.inf
-            light = min(
-                brightness * shared * overlap / np.sqrt(width), _PART_SNR * dilution * np.sqrt(shared)
-            )
+            light = min(brightness * shared * overlap / np.sqrt(width), part_snr * dilution * np.sqrt(shared))
             leak += max(light - leaks[part], 0.0)
             leaks[part] = max(leaks[part], light)
     return leak / np.sqrt(channels)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from pulsesift.bursts.candidate import Sweep
 from pulsesift.bursts.overlap import BOOST, DM, FIRST, LEVEL, PARTS, SNR, STOP, TOA, WIDTH, unexplained
+from pulsesift.errors import InputError
 from pulsesift.signal.plan import CONTEXT_SAMPLES, Level
 from pulsesift.signal.pyramid import Pyramid
 from pulsesift.signal.ring import RESTORE, Ring
@@ -17,6 +18,8 @@ from pulsesift.signal.schedule import BLOCK_SAMPLES, Schedule, build_schedule
 from pulsesift.signal.transform import LOOKAHEAD_SAMPLES, Peaks, Window
 from pulsesift.threads import Mapper
 
+_MOST_THREAD_BYTES = 2**30
+"""Of the transform's working memory. Only a band of several octaves needs more."""
 _BELOW_LIMIT = 1.2
 """Proposals start this far below the S/N limit, since the transform's coarse grid loses some S/N."""
 _SUBBAND_PENALTY = 0.3
@@ -38,6 +41,7 @@ class Proposer:
                 levels,
             )
         )
+        _require_room(max(schedule.memory for schedule in self._schedules if schedule))
         self._costs = [_cost(level) for level in levels]
         self._threshold = snr_min - _BELOW_LIMIT
         self._searched = [0] * len(levels)
@@ -73,8 +77,7 @@ class Proposer:
         proposed = np.concatenate([self._proposed, table[is_ready]])
         # A sweep can touch later ones only until the longest sweep has passed it.
         longest_s = rings[-1].level.history_dm * self._observation.unit_sweep_s
-        # No proposal still to come ends before this.
-        forgotten_s = min(horizon_s(ring) for ring in rings if ring.level.dm_range)
+        forgotten_s = settled_s(rings)
         self._proposed = proposed[self._ends_s(proposed) + longest_s + 60 * proposed[:, WIDTH] > forgotten_s]
         return [
             Sweep(toa, dm, width, int(first), int(stop), snr * boost)
@@ -102,6 +105,14 @@ class Proposer:
             Window(ring, schedule, first, min(size, stop - first), snr_limits)
             for first in range(start, stop, size)
         ]
+
+
+def _require_room(size: int) -> None:
+    if size > _MOST_THREAD_BYTES:
+        raise InputError(
+            f"dedispersing this band needs {size / 2**30:.1f} GB a thread, above the limit of "
+            f"{_MOST_THREAD_BYTES >> 30} GB; lower --dm-max"
+        )
 
 
 def _cost(level: Level) -> float:
@@ -136,6 +147,11 @@ def _boosts(table: NDArray[np.float64], ring: Ring) -> NDArray[np.float32]:
     return np.sort(ring.cells[RESTORE, channels // ring.subband_size, samples % ring.capacity])[
         :, len(fractions) // 2
     ]
+
+
+def settled_s(rings: Sequence[Ring]) -> float:
+    """No proposal still to come ends before this."""
+    return min(horizon_s(ring) for ring in rings if ring.level.dm_range)
 
 
 def horizon_s(ring: Ring) -> float:

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from pulsesift.bursts.band import Rows, rows_of
 from pulsesift.bursts.candidate import Measurement, Sweep
-from pulsesift.bursts.cutout import ring_for, sum_along
+from pulsesift.bursts.dm_time import sum_along
+from pulsesift.bursts.resolution import ring_for
 from pulsesift.bursts.templates import best_band, best_boxcar, fit_gaussian, restore
 from pulsesift.dispersion import smearing_s
 from pulsesift.observation import Observation

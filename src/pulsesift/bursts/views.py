@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from pulsesift.bursts.band import rows_of
 from pulsesift.bursts.candidate import Image, Sweep, Views
-from pulsesift.bursts.cutout import dm_time, ring_for
+from pulsesift.bursts.dm_time import dm_time
+from pulsesift.bursts.resolution import ring_for
 from pulsesift.bursts.templates import restore
 from pulsesift.signal.ring import Ring
 

@@ -34,6 +34,7 @@ from pulsesift.signal.simd import (
     where_below,
 )
 from pulsesift.signal.treatment import CORRECTIONS, GAINS, STEADY, treat_tile
+from pulsesift.signal.units import in_moderate_units
 
 _BATCH = 256
 """Samples cleaned between transpositions: one cache line at the stage's coarsest level."""
@@ -53,6 +54,7 @@ def calibrate(scale: NDArray, offset: NDArray, zapped: NDArray[np.bool_], out: N
 
 def prepare(block: Block, zapped: NDArray[np.bool_]) -> Block:
     """Pad a tile to the shape that the kernels take, discard zapped channels and blank stuck spectra."""
+    block = in_moderate_units(block)
     samples = block.samples
     ntime, nchan = samples.shape
     shape = padded_shape(ntime, nchan)

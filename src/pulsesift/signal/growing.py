@@ -14,7 +14,7 @@ from pulsesift.formats.stream import join_blocks
 from pulsesift.observation import Block, Observation
 from pulsesift.signal.bandpass import RUN
 from pulsesift.signal.mask_log import TileMask
-from pulsesift.signal.plan import FEWEST_LEVEL_SAMPLES, LEVELS_PER_STAGE, TILE_SAMPLES, Level, Plan
+from pulsesift.signal.plan import FEWEST_LEVEL_SAMPLES, TILE_SAMPLES, Plan
 from pulsesift.signal.pyramid import LONGEST_TILE, Pyramid, tile_stop
 from pulsesift.signal.ring import Ring
 from pulsesift.signal.scratch import Workspace
@@ -86,7 +86,7 @@ class GrowingPyramid(Pyramid):
         self._pending = self._means = [_Pending(tail, self._padded_nchan) for tail in tails[1:]]
         self.rings = []
         for level in self.plan.levels:
-            stage, halvings = _place(level)
+            stage, halvings = level.place
             # A preview writes past the ring's end, where it must spoil nothing that counts as held.
             span, spare = self.plan.capacity(level), 256 * math.ceil(tails[stage] / 2**halvings / 256)
             self.rings.append(Ring(self.plan.observation, level, span + spare, memory))
@@ -104,7 +104,7 @@ class GrowingPyramid(Pyramid):
         for pending, before, done in zip(self._pending, self._done, self._done[1:], strict=False):
             pending.keep(done, before // RUN)
         for ring in self.rings:
-            stage, halvings = _place(ring.level)
+            stage, halvings = ring.level.place
             ring.written = self._done[stage] >> halvings
         return masks
 
@@ -125,7 +125,7 @@ class GrowingPyramid(Pyramid):
         done, masks = self._clean_on(stop, FEWEST_LEVEL_SAMPLES, rounding, mapper)
         rings = []
         for ring in self.rings:
-            stage, halvings = _place(ring.level)
+            stage, halvings = ring.level.place
             if (length := rounding(done[stage] / 2**halvings)) >= FEWEST_LEVEL_SAMPLES:
                 rings.append(ring.written_to(length))
                 rings[-1].length, rings[-1].span = length, ring.capacity
@@ -144,8 +144,3 @@ class GrowingPyramid(Pyramid):
             masks += filter(None, self._clean_stage(stage, tiles, mapper))
             available = rounding(done[stage] / RUN)
         return done, masks
-
-
-def _place(level: Level) -> tuple[int, int]:
-    """Its stage, and how often that stage's samples are halved for it."""
-    return divmod(level.factor.bit_length() - 1, LEVELS_PER_STAGE)

@@ -24,6 +24,8 @@ CONTEXT_SAMPLES = 256
 """Samples on each side of a pulse, at its level, that are at hand when it is examined."""
 
 MIN_CHANNELS = 4
+_FEW_CHANNELS = 512
+"""With no more, one sweep can light up most sub-bands for much of a tile."""
 WIDEST_S = 0.25
 _WIDEST_SAMPLES = 256
 _USUAL_DM_MIN = 3.0
@@ -50,6 +52,13 @@ class Level:
     """DMs across `dm_range`, and how many samples of sweep lie between neighbouring trials there."""
     history_dm: float
     """The longest sweep for which this level's data are kept."""
+    has_quiet_noise: bool = False
+    """Where much of a tile is bright, its noise is measured in the quiet stretches."""
+
+    @property
+    def place(self) -> tuple[int, int]:
+        """Its stage, and how often that stage's samples are halved for it."""
+        return divmod(self.factor.bit_length() - 1, LEVELS_PER_STAGE)
 
     def trial_scale(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """DMs, and the same on a scale along which trials are evenly spaced."""
@@ -83,7 +92,7 @@ class Plan:
 
     def capacity(self, level: Level) -> int:
         """Samples of `level` that are held in memory, in whole tiles' worth of cache lines."""
-        tile = TILE_SAMPLES >> (level.factor.bit_length() - 1) % LEVELS_PER_STAGE
+        tile = TILE_SAMPLES >> level.place[1]
         sweep = level.history_dm * self.observation.unit_sweep_s / level.tsamp_s
         streaming = sweep + max(self.segment_samples / level.factor, tile) + tile / 2 + 3 * CONTEXT_SAMPLES
         return 256 * math.ceil(min(streaming, self.observation.nsamples / level.factor) / 256)
@@ -212,7 +221,8 @@ def _build(observation: Observation, dm_min: float, dm_max: float, effort: _Effo
             # A finer level covers the narrow pulses there, in parts of the band too.
             steps[(dms >= finer[0]) & (dms <= finer[1])] = 3.0
         curve = (tuple(dms.tolist()), tuple((effort.step * np.minimum(steps, 3.0)).tolist()))
-        levels.append(Level(factor, tsamp, searched, in_parts, curve, dms.max(initial=0)))
+        has_quiet_noise = observation.nchan <= _FEW_CHANNELS
+        levels.append(Level(factor, tsamp, searched, in_parts, curve, dms.max(initial=0), has_quiet_noise))
         factor *= 2
     return plan_of(observation, dm_min, dm_max, levels)
 

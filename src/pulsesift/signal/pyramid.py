@@ -54,7 +54,7 @@ def _segments(plan: Plan) -> Iterator[Segment]:
                 tiles[stage].append((done[stage], stop))
                 done[stage] = stop
             available = math.ceil(done[stage] / RUN)
-        places = (divmod(level.factor.bit_length() - 1, LEVELS_PER_STAGE) for level in plan.levels)
+        places = (level.place for level in plan.levels)
         yield Segment(samples_read, tiles, tuple(math.ceil(done[stage] / 2**step) for stage, step in places))
 
 
@@ -147,7 +147,7 @@ class Pyramid:
             ring.written = written
 
     def _rings_of(self, stage: int) -> list[Ring]:
-        return [ring for ring in self.rings if RUN**stage <= ring.level.factor < RUN ** (stage + 1)]
+        return [ring for ring in self.rings if ring.level.place[0] == stage]
 
     def _clean(self, segment: Segment, mapper: Mapper) -> list[TileMask]:
         return [

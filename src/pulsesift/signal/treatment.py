@@ -16,6 +16,7 @@ from pulsesift.signal.blanking import Patches
 from pulsesift.signal.channels import KEPT
 from pulsesift.signal.interference import excess_noise, halve, steady_part, white_noise
 from pulsesift.signal.mask_log import TileMask
+from pulsesift.signal.quiet import quiet_noise
 from pulsesift.signal.ring import LIVE, QUANTA_PER_SIGMA, RESTORE, SERIES, Ring
 from pulsesift.signal.simd import load, minimum, store, where_below
 
@@ -47,6 +48,8 @@ def treat_tile(
     noise, limit, ceilings = _subtract(
         series, steady, white, counts, active, patches.unevenness, size, nchan, corrections
     )
+    if rings[0].level.has_quiet_noise:
+        noise = quiet_noise(noise, series, counts, active, count)
     cells = tuple(ring.cells for ring in rings)
     is_hit, searched = _turn_down(
         series, counts, active, noise, limit, ceilings, size, nchan, cells, start, corrections

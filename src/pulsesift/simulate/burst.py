@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 import numpy as np
 
 from pulsesift.errors import InputError
+from pulsesift.simulate.limits import BRIGHTEST_SNR, LONGEST_S, require_within
 from pulsesift.simulate.profiles import PROFILES, Profile
 from pulsesift.simulate.spectra import Band, BandShape
 from pulsesift.simulate.template import Template
@@ -52,13 +53,18 @@ class Burst:
     """Picks the scintillation pattern."""
 
     def __post_init__(self) -> None:
-        for name in ("dm", "snr", "scattering_s", "scintle_mhz", "scintillation_depth"):
-            if not 0 <= getattr(self, name) < np.inf:
-                raise InputError(f"a burst's {name} must be zero or more, not {getattr(self, name)}")
-        if not 0 < self.width_s < np.inf:
-            raise InputError(f"a burst's width must be positive, not {self.width_s} s")
-        if not np.isfinite(self.toa_s):
-            raise InputError(f"a burst's arrival time must be finite, not {self.toa_s}")
+        require_within(
+            "a burst",
+            self,
+            dm=(0, 1e7),
+            toa_s=(-1e12, 1e12),
+            snr=(0, BRIGHTEST_SNR),
+            width_s=(1e-12, LONGEST_S),
+            scattering_s=(0, LONGEST_S),
+            scintillation_depth=(0, 100),
+        )
+        if self.scintle_mhz:
+            require_within("a burst", self, scintle_mhz=(1e-9, 1e9))
         if self.band_mhz is not None and not self.band_mhz[0] < self.band_mhz[1]:
             raise InputError(f"a burst's band must run from low to high, not {self.band_mhz} MHz")
         if not self.components or not all(part.width > 0 and part.height > 0 for part in self.components):
@@ -83,8 +89,8 @@ def drifting_sub_bursts(count: int, band_mhz: Band, overlap: float = 0.5) -> tup
 
 def pulse_train(burst: Burst, period_s: float, count: int, rng: np.random.Generator) -> list[Burst]:
     """Copies of `burst`, the first at its `toa_s`, with log-normal S/N whose median is its `snr`."""
-    if period_s <= 0:
-        raise InputError(f"a pulse train's period must be positive, not {period_s} s")
+    if not 0 < period_s <= LONGEST_S:
+        raise InputError(f"a pulse train's period must be positive and a day at most, not {period_s:g} s")
     return [
         replace(burst, toa_s=burst.toa_s + i * period_s, snr=burst.snr * float(strength))
         for i, strength in enumerate(rng.lognormal(0.0, 0.5, count))

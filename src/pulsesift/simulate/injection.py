@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from pulsesift.errors import InputError
 from pulsesift.kernel import kernel
 from pulsesift.observation import Block, Source
 from pulsesift.simulate.burst import Burst
@@ -52,8 +53,11 @@ class _Noise:
             summed = over_segments(np.ma.median, values) > 2**source.observation.nbits
             both_full = over_segments(np.ma.mean, (segments == highest[:, None]).mean(axis=1))
             lost = summed * np.sqrt(both_full) / 2
+        # Squares of floats in extreme units would overflow or vanish; a power of two rounds nothing.
+        _, exponents = np.frexp(np.abs(segments).max(axis=1))
+        spreads = np.ldexp(segments, -exponents[:, None]).std(axis=1, ddof=min(length - 1, 1))
         return cls(
-            sigma=over_segments(np.ma.median, segments.std(axis=1, ddof=min(length - 1, 1))),
+            sigma=over_segments(np.ma.median, np.ldexp(spreads, exponents)),
             ceiling=over_segments(np.ma.max, highest),
             mean=over_segments(np.ma.mean, segments.mean(axis=1)),
             lost_in_sharing=lost,
@@ -70,7 +74,10 @@ class _Noise:
 class Injected:
     """A source plus bursts. Their S/N counts the live channels, against the noise measured around each."""
 
-    def __init__(self, source: Source, bursts: Iterable[Burst], seed: int = 0) -> None:
+    def __init__(
+        self, source: Source, bursts: Iterable[Burst], seed: int = 0, skip_dead: bool = False
+    ) -> None:
+        """A burst that falls wholly on dead channels or a gap is refused, or with `skip_dead` left out."""
         self.observation = observation = source.observation
         self._source = source
         self._seed = seed
@@ -85,7 +92,12 @@ class Injected:
             if (first, last) not in measured:
                 measured[first, last] = _Noise.measure(source, first, last + STRETCH_SAMPLES)
             noise = measured[first, last]
-            tracks.append(render(burst, observation, live=noise.sigma > 0))
+            try:
+                tracks.append(render(burst, observation, live=noise.sigma > 0))
+            except InputError:
+                if skip_dead:
+                    continue
+                raise
             self._tracks_on[noise].append(tracks[-1])
         self.tracks = tuple(tracks)
 

@@ -13,6 +13,7 @@ from pulsesift.kernel import kernel
 from pulsesift.observation import Observation
 from pulsesift.simulate.burst import Burst
 from pulsesift.simulate.footprint import Footprint
+from pulsesift.simulate.limits import BRIGHTEST_SNR, LONGEST_S, require_within
 from pulsesift.simulate.profiles import running_total
 from pulsesift.simulate.randomness import uniform_at
 from pulsesift.simulate.track import render
@@ -23,6 +24,9 @@ _RUN_SAMPLES = 256
 """Each channel's phase is looked up at multiples of this, and counted on in whole numbers from there."""
 _TURN = 2.0**32
 _BINS_A_WIDTH, _FEWEST_BINS, _MOST_BINS = 48, 256, 1 << 16
+_LEAST_DUTY = 1e-7
+_MOST_TURNS = 2000
+"""A pulse that is spread over more has long since left a flat fold."""
 _LEAST_PULSED = 0.01
 """A fold that varies by less than this share of its peak has no pulse to scale."""
 
@@ -57,16 +61,24 @@ class Pulsar:
     """Picks the pulses' strengths."""
 
     def __post_init__(self) -> None:
-        for name in ("dm", "snr", "interpulse", "scattering_s", "modulation"):
-            if not 0 <= getattr(self, name) < np.inf:
-                raise InputError(f"a pulsar's {name} must be zero or more, not {getattr(self, name)}")
-        for name in ("phase", "accel_m_s2", "interpulse_phase", "spectral_index"):
-            if not np.isfinite(getattr(self, name)):
-                raise InputError(f"a pulsar's {name} must be finite, not {getattr(self, name)}")
-        if not 1e-5 <= self.period_s < np.inf:
-            raise InputError(f"a pulsar's period must be 1e-05 s or more, not {self.period_s} s")
-        if not 0 < self.duty < 1:
-            raise InputError(f"a pulsar's duty cycle must be between 0 and 1, not {self.duty}")
+        require_within(
+            "a pulsar",
+            self,
+            period_s=(1e-5, LONGEST_S),
+            dm=(0, 1e5),
+            snr=(0, BRIGHTEST_SNR),
+            phase=(-1e6, 1e6),
+            accel_m_s2=(-1e12, 1e12),
+            interpulse=(0, 1e6),
+            interpulse_phase=(-1e6, 1e6),
+            spectral_index=(-100, 100),
+            scattering_s=(0, LONGEST_S),
+            modulation=(0, 1e3),
+        )
+        if not _LEAST_DUTY <= self.duty < 1:
+            raise InputError(
+                f"a pulsar's duty cycle must be between 0 and 1, and {_LEAST_DUTY:g} or more, not {self.duty}"
+            )
 
     def turns(self, times_s: ArrayLike, observation: Observation) -> NDArray[np.float64]:
         """Rotations at `times_s` from the start. Pulses reach the highest channel at whole numbers."""
@@ -148,7 +160,7 @@ class PulsarTrack:
         pixels = (after - before) * channels[:, None] * bin_s / footprint.tsamp_s
         profile = np.average(table, axis=0, weights=channels)
         if np.ptp(profile) < _LEAST_PULSED * profile.max():
-            raise InputError(f"the pulsar of {self.pulsar.period_s:g} s is smeared out over its whole period")
+            raise _smeared_out(self.pulsar)
         signal = (pixels * (table - table[:, profile.argmin(), None])).sum(axis=0)
         turns = 2 if self._window == 1 else 1
         sums, counts = (running_total(np.tile(values, turns)) for values in (signal, pixels.sum(axis=0)))
@@ -161,6 +173,10 @@ class PulsarTrack:
         return snr, float(width * bin_s)
 
 
+def _smeared_out(pulsar: Pulsar) -> InputError:
+    return InputError(f"the pulsar of {pulsar.period_s:g} s is smeared out over its whole period")
+
+
 def _tabulate(pulsar: Pulsar, footprint: Footprint) -> tuple[NDArray[np.float64], float, float]:
     """What a sample gets at each phase, (curve, bin), and where those bins begin and how far they reach.
 
@@ -169,6 +185,8 @@ def _tabulate(pulsar: Pulsar, footprint: Footprint) -> tuple[NDArray[np.float64]
     period_s, tsamp_s, curves = pulsar.period_s, footprint.tsamp_s, footprint.curves
     pulses = [(0.0, 1.0)] + [(pulsar.interpulse_phase % 1, pulsar.interpulse)] * (pulsar.interpulse > 0)
     rise, fall = (curves.first_s.min() - tsamp_s) / period_s, (curves.last_s.max() + tsamp_s) / period_s
+    if fall - rise > _MOST_TURNS:
+        raise _smeared_out(pulsar)
     window = min(fall + pulses[-1][0] - rise, 1.0)
     first = max(rise, (pulses[-1][0] - 1) / 2) if window == 1 else rise
     bins = math.ceil(_BINS_A_WIDTH * window / max(pulsar.duty, tsamp_s / period_s))

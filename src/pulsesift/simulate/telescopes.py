@@ -6,6 +6,7 @@ import numpy as np
 
 from pulsesift.errors import InputError
 from pulsesift.observation import Observation
+from pulsesift.simulate.limits import LONGEST_S
 from pulsesift.simulate.randomness import log_uniform, pick, sometimes
 
 
@@ -29,8 +30,10 @@ class Telescope:
         return cls(name, nchan, from_mhz + step / 2, step, tsamp_s, nbits)
 
     def observation(self, duration_s: float) -> Observation:
-        if not self.tsamp_s <= duration_s < np.inf:
-            raise InputError(f"the duration must be at least one sample ({self.tsamp_s} s), not {duration_s}")
+        if not self.tsamp_s <= duration_s <= LONGEST_S:
+            raise InputError(
+                f"the duration must be from one sample ({self.tsamp_s:g} s) to a day, not {duration_s:g} s"
+            )
         return Observation(
             freqs_mhz=self.first_mhz + self.step_mhz * np.arange(self.nchan, dtype=np.float64),
             channel_width_mhz=abs(self.step_mhz),

@@ -16,10 +16,12 @@ from pulsesift.observation import Observation
 from pulsesift.progress import Progress
 from pulsesift.simulate import Injected, Simulation, random_interference
 from pulsesift.simulate.randomness import new_seed
+from pulsesift.survey.remarks import naming_errors
 from pulsesift.survey.search import search_stream
 from pulsesift.threads import Mapper
 
 _BURSTS_PER_SECOND = 1.0
+_MOST_DRAWS = 100
 _TASK = "Injecting and searching"
 
 
@@ -37,6 +39,15 @@ class Campaign:
         """Bursts for the next search: sparse enough that they hardly affect one another or the cleaning."""
         spacing_s = max(1 / _BURSTS_PER_SECOND, 20 * self.population.width_range_s[1])
         return min(math.ceil(observation.duration_s / spacing_s - 0.1) or 1, self.count - done)
+
+    def injected(self, rng: np.random.Generator, stream: Stream, done: int) -> Injected:
+        """The stream with the next bursts, less those that fall on dead channels or in gaps."""
+        observation = stream.observation
+        for _ in range(_MOST_DRAWS):
+            bursts = self.population.draw(rng, observation, self.share(observation, done), done)
+            if (injected := Injected(stream, bursts, new_seed(rng), skip_dead=True)).tracks:
+                return injected
+        raise InputError("too little of it is usable to inject bursts into")
 
     def simulations(self, observation: Observation, interference: str) -> Iterator[Simulation]:
         """Observations with fresh noise and interference, until they hold `count` bursts."""
@@ -65,12 +76,15 @@ def evaluate_simulated(
 
 
 def own_bursts(
-    streams: Sequence[Stream], settings: Settings, mapper: Mapper
+    streams: Sequence[Stream], settings: Settings, mapper: Mapper, population: Population | None = None
 ) -> tuple[dict[Stream, tuple[Candidate, ...]], list[InputError]]:
-    """What each stream gives with nothing injected, and why the others cannot be searched."""
+    """What each stream gives as it is, and why the others cannot be searched for `population`."""
     own, errors = {}, []
     for stream in streams:
         try:
+            if population:
+                with naming_errors([file.path for file in stream.files]):
+                    population.deepest_dm(stream.observation)
             own[stream] = search_stream(stream, settings, mapper).bursts
         except InputError as error:
             errors.append(error)
@@ -90,9 +104,9 @@ def evaluate_streams(
     while (done := len(total.trials)) < campaign.count:
         stream = streams[total.searches % len(streams)]
         observation = stream.observation
-        bursts = campaign.population.draw(rng, observation, campaign.share(observation, done), done)
-        injected = Injected(stream, bursts, new_seed(rng))
-        found = find_bursts(injected, settings, mapper).bursts
+        with naming_errors([file.path for file in stream.files]):
+            injected = campaign.injected(rng, stream, done)
+            found = find_bursts(injected, settings, mapper).bursts
         new = [
             c for c in found if not any(is_same_sweep(c.sweep, old.sweep, observation) for old in own[stream])
         ]

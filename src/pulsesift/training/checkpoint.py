@@ -15,6 +15,12 @@ def save_checkpoint(path: Path, recipe: Any, **state: object) -> None:
     path.with_suffix(".part").replace(path)
 
 
+def require_absent(model: Path) -> None:
+    """A run that does not carry on from a checkpoint must not replace a trained model."""
+    if model.exists():
+        raise InputError(f"{model}: would be replaced; move it or choose another folder")
+
+
 def read_checkpoint(path: Path) -> dict[str, Any]:
     """Only tensors and plain values are read, so the file cannot run code."""
     with path.open("rb") as file:

@@ -1,6 +1,7 @@
 """Training examples: what the proposal stage really yields on simulated scenes, labelled from their truth."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,6 +47,8 @@ def _scene_examples(scene: Scene, rng: np.random.Generator) -> NDArray[np.void]:
     simulation, observation = scene.simulation, scene.simulation.observation
     settings = Settings(dm_min=scene.dm_max / 1000, dm_max=scene.dm_max)
     plan = plan_search(observation, settings.dm_min, settings.dm_max, spare_cells_per_second=0)
+    # A seed must keep giving the examples that the shipped weights were trained on.
+    plan = replace(plan, levels=tuple(replace(level, has_quiet_noise=False) for level in plan.levels))
     pyramid = Pyramid(simulation, plan, np.zeros(observation.nchan, np.bool_))
     # A scene fits in one segment, so the rings still hold all of it.
     (proposals,) = proposals_by_segment(pyramid, settings)

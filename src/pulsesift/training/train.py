@@ -16,15 +16,18 @@ from torch import Tensor
 from pulsesift.bursts.cutout import ALIGNED_VIEWS, VIEWS
 from pulsesift.errors import InputError
 from pulsesift.progress import Progress
-from pulsesift.training.checkpoint import load_checkpoint, save_checkpoint
+from pulsesift.training.checkpoint import load_checkpoint, require_absent, save_checkpoint
 from pulsesift.training.examples import EXAMPLE, IMAGE_STEP, examples_of
 from pulsesift.training.export import export
+from pulsesift.training.memory import room_for
 from pulsesift.training.sweep_net import SweepNet, box_loss, dice_loss, focal_loss
 
 MODEL_NAME = "sweep.onnx"
 _BATCH = 128
 _LEARNING_RATE = 4e-3
 _HELD_OUT_EVERY = 20
+_EXAMPLES_A_SET_UP = 190
+"""On average."""
 _EASY_LOGIT, _EASY_SHARE = -2.2, 0.2
 """An epoch takes only this share of the negatives that were last scored below this."""
 _SCORE_WEIGHT = 8.0
@@ -81,8 +84,7 @@ def train(folder: Path, recipe: Recipe, threads: int, progress: Progress) -> Val
 
 
 def require_no_model(folder: Path) -> None:
-    if (folder / MODEL_NAME).exists():
-        raise InputError(f"{folder / MODEL_NAME}: would be replaced; move it or choose another folder")
+    require_absent(folder / MODEL_NAME)
 
 
 def simulated(
@@ -130,6 +132,7 @@ def save(model: SweepNet, examples: NDArray[np.void], folder: Path) -> None:
 
 
 def _examples(folder: Path, recipe: Recipe, workers: int, progress: Progress) -> NDArray[np.void]:
+    room_for(recipe.set_ups * _EXAMPLES_A_SET_UP, EXAMPLE, "--set-ups")  # Refuse before the long wait.
     folder.mkdir(parents=True, exist_ok=True)
     paths = [folder / f"{set_up}.npy" for set_up in range(recipe.set_ups)]
     missing = [set_up for set_up, path in enumerate(paths) if not path.exists()]
@@ -141,7 +144,7 @@ def _examples(folder: Path, recipe: Recipe, workers: int, progress: Progress) ->
             (folder / "part.npy").replace(paths[set_up])
             progress("Simulating", set_up + 1, recipe.set_ups)
     sizes = np.cumsum([0, *(len(np.load(path, mmap_mode="r")) for path in paths)])
-    examples = np.empty(sizes[-1], EXAMPLE)
+    examples = room_for(int(sizes[-1]), EXAMPLE, "--set-ups")
     for path, start, stop in zip(paths, sizes, sizes[1:], strict=False):
         examples[start:stop] = np.load(path)
     return examples

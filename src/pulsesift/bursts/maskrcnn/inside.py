@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from pulsesift.bursts.band import Rows, rows_of
 from pulsesift.bursts.candidate import Instance, Sweep
-from pulsesift.bursts.cutout import ring_for, sum_along
+from pulsesift.bursts.dm_time import sum_along
+from pulsesift.bursts.resolution import ring_for
 from pulsesift.dispersion import delay_s
 from pulsesift.signal.ring import Ring, Strip
 

@@ -1,6 +1,7 @@
 """The kinds of interference by name, and how much of each an observation gets."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -100,6 +101,11 @@ def random_interference(
     if fillers := [_KINDS[name].record for name in ("satellite", "satellite", "mobile") if name in names]:
         allocation.fill(fillers, least=rates.spoiled[0])
     return tuple(allocation.sources)
+
+
+def louder(source: Interference, factor: float) -> Interference:
+    """With its level multiplied. Kinds that are set by an S/N or a gain stay as they are."""
+    return replace(source, level=factor * source.level) if hasattr(source, "level") else source  # type: ignore[call-arg]
 
 
 def spoiled_channels(source: Interference, observation: Observation) -> NDArray[np.bool_]:

@@ -27,6 +27,7 @@ from pulsesift.simulate import (
     random_interference,
     random_observation,
 )
+from pulsesift.simulate.interference.mix import louder
 from pulsesift.simulate.randomness import log_uniform, new_seed, pick
 from pulsesift.training.labels import passes_for_a_sweep
 from pulsesift.training.maskrcnn.coco import Entry, write_coco
@@ -92,7 +93,7 @@ def scene(design: Design, number: int) -> Simulation:
     if rng.random() < 0.7:
         sources += lookalikes(rng, observation)
     interference = [
-        replace(source, level=loudness * source.level) if hasattr(source, "level") else source  # type: ignore[call-arg]
+        louder(source, loudness)
         for source in sources
         if type(source) not in design.without
         and not (isinstance(source, Chirp) and passes_for_a_sweep(source, observation))

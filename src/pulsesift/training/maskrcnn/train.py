@@ -14,7 +14,7 @@ from pulsesift.bursts.maskrcnn.picture import ROWS
 from pulsesift.errors import InputError
 from pulsesift.progress import Progress
 from pulsesift.threads import thread_mapper
-from pulsesift.training.checkpoint import load_checkpoint, read_checkpoint, save_checkpoint
+from pulsesift.training.checkpoint import load_checkpoint, read_checkpoint, require_absent, save_checkpoint
 from pulsesift.training.device import require_training_device
 from pulsesift.training.export import export, halve_weights
 from pulsesift.training.maskrcnn.backbones import backbone_named
@@ -27,6 +27,7 @@ _WARM_UP_STEPS, _WARM_UP_SHARE, _FIRST_RATE = 1000, 0.14, 1e-3
 _DECAYS = (27 / 36, 33 / 36)
 """The paper's schedule, as shares of its 36 epochs so that it fits a run of any length."""
 _LONGEST_GRADIENT = 10.0
+_MOST_BATCH_COLUMNS = 2**19
 
 
 @dataclass(frozen=True)
@@ -71,9 +72,13 @@ def train(
     backbone = backbone_named(recipe.backbone)
     if recipe.pretrained and not backbone.has_pretrained:
         raise InputError(f"the backbone {recipe.backbone} has no ImageNet weights")
+    if min(recipe.batch, len(coco.pictures)) * recipe.columns > _MOST_BATCH_COLUMNS:
+        raise InputError(f"a batch may hold up to {_MOST_BATCH_COLUMNS} columns; lower --batch or --columns")
     require_training_device(device)
     folder.mkdir(parents=True, exist_ok=True)
     state = load_checkpoint(folder / CHECKPOINT, recipe)
+    if not state:
+        require_absent(folder / MODEL)
     with thread_mapper(threads) as mapper:
         crops = Crops(coco.pictures, recipe.columns, device, mapper, progress)
     torch.set_num_threads(threads)

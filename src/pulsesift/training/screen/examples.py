@@ -16,6 +16,7 @@ from pulsesift.progress import Progress
 from pulsesift.pulsars.inputs import LARGEST, SHAPES, prepare
 from pulsesift.simulate.folds import inject_pulsar, random_labelled
 from pulsesift.simulate.randomness import pick
+from pulsesift.training.memory import room_for
 from pulsesift.training.screen.searched import searched_folds
 
 STEP = LARGEST / 127
@@ -41,7 +42,7 @@ def make_examples(
     real_share: float = 0,
 ) -> NDArray[np.void]:
     """The same for any number of `workers`."""
-    examples = np.empty(count, EXAMPLE)
+    examples = room_for(count, EXAMPLE, "--examples")
     starts = range(0, count, _SHARD)
     rng = np.random.default_rng(seed)
     shards = ([_source(rng, real, real_share) for _ in examples[start : start + _SHARD]] for start in starts)

@@ -18,6 +18,7 @@ from pulsesift.pulsars.search.motion import Motion
 from pulsesift.pulsars.search.optimise import optimise
 from pulsesift.pulsars.search.settings import PeriodicSettings
 from pulsesift.simulate import Pulsar, Simulation, random_interference, random_observation
+from pulsesift.simulate.interference.mix import louder
 from pulsesift.simulate.randomness import log_uniform, new_seed, pick
 
 _WITH_PULSARS, _PULSARS = 0.55, 12
@@ -40,10 +41,7 @@ def searched_folds(rng: Generator) -> Iterator[tuple[Fold, bool]]:
         pulsars = [_pulsar(rng, observation, dm_max) for _ in range(_PULSARS * has_pulsars)]
         # More channels would lift lasting interference by up to this much over the noise of their sum.
         loudness, level = log_uniform(rng, 1, 6), pick(rng, _LEVELS)
-        interference = [
-            replace(source, level=loudness * source.level) if hasattr(source, "level") else source  # type: ignore[call-arg]
-            for source in random_interference(rng, observation, level)
-        ]
+        interference = [louder(source, loudness) for source in random_interference(rng, observation, level)]
         source = Simulation(observation, (), interference, new_seed(rng), pulsars=pulsars).in_memory()
         motion, zapped = Motion(observation), np.zeros(observation.nchan, np.bool_)
         peaks = search_source(source, zapped, motion, PeriodicSettings(dm_max=dm_max), 1, None, silent).peaks

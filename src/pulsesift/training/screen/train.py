@@ -20,7 +20,7 @@ from pulsesift.pulsars.decide import THRESHOLD, decide
 from pulsesift.pulsars.inputs import SHAPES
 from pulsesift.pulsars.metrics import Tally
 from pulsesift.pulsars.model import METADATA_KEY, OUTPUTS, Model
-from pulsesift.training.checkpoint import load_checkpoint
+from pulsesift.training.checkpoint import load_checkpoint, require_absent
 from pulsesift.training.device import require_training_device
 from pulsesift.training.export import export
 from pulsesift.training.screen.design import Design, Schedule
@@ -30,6 +30,7 @@ from pulsesift.training.screen.network import CFHAPNet
 
 MODEL_NAME = "screen.onnx"
 _LEAST_REAL_SHARE, _MOST_REAL_SHARE = 0.02, 0.5
+_LARGEST_BATCH = 4096
 _MOST_HELD_OUT = 10_000
 
 
@@ -48,6 +49,8 @@ def train(
     Returns how it does on simulated candidates that training never saw.
     """
     require_training_device(device)
+    if min(schedule.batch, schedule.examples) > _LARGEST_BATCH:
+        raise InputError(f"a batch may hold up to {_LARGEST_BATCH} examples; lower --batch")
     torch.set_num_threads(threads)
     torch.manual_seed(seed)
     model = load(start) if isinstance(start, Path) else CFHAPNet(start)
@@ -55,8 +58,8 @@ def train(
     folder.mkdir(parents=True, exist_ok=True)
     checkpoint = folder / "screen.pt"
     # Another run's checkpoint is refused before the long wait for examples.
-    if not load_checkpoint(checkpoint, recipe) and (folder / MODEL_NAME).exists():
-        raise InputError(f"{folder / MODEL_NAME}: would be replaced; move it or choose another folder")
+    if not load_checkpoint(checkpoint, recipe):
+        require_absent(folder / MODEL_NAME)
     others, pulsars = ([e.fold or e.file for e in labelled if e.is_pulsar == kind] for kind in (False, True))
     share = min(max(len(labelled) / schedule.examples, _LEAST_REAL_SHARE), _MOST_REAL_SHARE)
     share = _MOST_REAL_SHARE if isinstance(start, Path) else share
