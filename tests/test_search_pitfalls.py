@@ -125,6 +125,16 @@ def test_a_few_channels_give_each_burst_once(tmp_path, nchan):
     assert_found(search_source(tmp_path, source).rows, source.tracks, observation)
 
 
+def test_flashes_in_one_of_a_few_channels_are_not_bursts(tmp_path):
+    observation = Telescope.spanning("few", 8, 1400, 1300, 1e-3, nbits=32).observation(8.192)
+    samples = Simulation(observation).in_memory().samples.copy()
+    for channel, start in enumerate(range(500, 8000, 1000)):
+        samples[start : start + 3 * channel + 4, channel] += 10 * samples[:400, channel].std()
+    outcome = search_source(tmp_path, ArraySource(observation, samples))
+    assert outcome.rows == []
+    assert "bright in one channel only" in (outcome.out / "rejected.csv").read_text()
+
+
 @pytest.mark.parametrize(("nchan", "snr"), [(64, 300), (128, 1000), (256, 10_000)])
 def test_a_bright_sweep_over_few_sub_bands_keeps_its_snr(tmp_path, nchan, snr):
     observation = Telescope.spanning("few", nchan, 1500, 1000, 5e-4, nbits=32).observation(4.096)

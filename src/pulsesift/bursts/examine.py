@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pulsesift.bursts.candidate import Candidate, Instance, Measurement, Sweep
+from pulsesift.bursts.cutout import ROWS
 from pulsesift.bursts.impic import SweepFit, impic
 from pulsesift.bursts.maskrcnn.inside import pulses_inside
 from pulsesift.bursts.refine import has_moved, refine
+from pulsesift.bursts.resolution import ring_for
 from pulsesift.bursts.settings import Settings
 from pulsesift.dispersion import delay_s
 from pulsesift.errors import InputError
@@ -26,6 +28,8 @@ LOW_SCORE = "the network's score is low"
 NOT_DISPERSION = "the mask does not follow the inverse-square law"
 FAINT = "S/N is below the limit"
 OUTSIDE_DM_RANGE = "DM is outside the range searched"
+ONE_CHANNEL = "it is bright in one channel only"
+_REST_SNR = 4.5
 _ON_THE_MASK = 0.1
 _MASK_MARGIN, _UNMASKED_WIDTHS = 0.5, 1.5
 """A burst reaches this many widths beyond its mask, or from its centre where it has none."""
@@ -48,6 +52,8 @@ def judge(
         if not candidate.rejection:
             fit = _measure(rings, proposal, instance, settings.snr_min, candidate.sweep)
             candidate = _measured(candidate, fit, observation, settings)
+        if not candidate.rejection and observation.nchan < ROWS and _is_one_channel(rings, candidate.sweep):
+            candidate = replace(candidate, rejection=ONE_CHANNEL)
         candidates.append(replace(candidate, proposal=proposal))
     unsure = [
         index
@@ -73,6 +79,16 @@ def judge_mask(
     fits = (_refine_inside(rings, instance, guess, settings.snr_min) for guess in guesses)
     candidates = (_measured(outlined, fit, observation, settings) for fit in fits)
     return [_with_extent(candidate, observation, _THICK_MASK_WIDTHS) for candidate in candidates]
+
+
+def _is_one_channel(rings: Sequence[Ring], sweep: Sweep) -> bool:
+    """Whether little is left without its brightest channel. Among few, the network takes that for a band."""
+    ring = ring_for(rings, sweep, sweep.width_s / 4, 0)
+    width = max(1, round(sweep.width_s / ring.level.tsamp_s))
+    strip = ring.strip(sweep.dm, sweep.toa_s, width, np.arange(sweep.first, sweep.stop + 1))
+    sums, variances = strip.restored.sum(axis=1), strip.live.sum(axis=1)
+    rest = np.argsort(sums)[:-1]
+    return bool(sums[rest].sum() <= _REST_SNR * math.sqrt(variances[rest].sum()))
 
 
 def _refine_inside(rings: Sequence[Ring], instance: Instance, guess: Sweep, snr_min: float) -> Measurement:
