@@ -34,29 +34,45 @@ def powers_of(series):
 @given(turns=st.integers(3, 150), bins=st.integers(16, 130), data=st.data())
 def test_the_ffa_follows_every_drift(turns, bins, data):
     drift, phase = data.draw(st.integers(0, turns - 1)), data.draw(st.integers(0, bins - 1))
-    steps = np.zeros(turns * bins + 64, np.int16)
+    count = data.draw(st.integers(1, ffa.MOST_SERIES))
+    steps = np.zeros((turns * bins + 64, count), np.int16)
     lags = np.rint(np.arange(turns) * drift / (turns - 1)).astype(int)
-    steps[np.arange(turns) * bins + (phase + lags) % bins] = 1
-    length = ffa._row_length(bins)
-    rows = np.zeros(2 * turns * length + 64, np.int16)
+    steps[np.arange(turns) * bins + (phase + lags) % bins] = 1 + np.arange(count)
+    length = ffa._row_length(bins * count)
+    rows = np.full((2 * turns + 1) * length, 99, np.int16)
 
-    ffa.fold_at_every_drift(steps, turns, bins, rows, turns * length)
+    ffa.fold_at_every_drift(steps, turns, bins, rows)
 
-    profiles = rows[: turns * length].reshape(turns, length)
-    assert (profiles[:, :bins].sum(axis=1) == turns).all()
-    assert np.roll(profiles[drift, :bins], 2 - phase)[:5].sum() == turns
-    assert (profiles[:, bins : bins + 16] == profiles[:, :16]).all()
+    padded = rows[: turns * length].reshape(turns, length)
+    profiles, whole = padded[:, : bins * count].reshape(turns, bins, count), turns * (1 + np.arange(count))
+    assert (profiles.sum(axis=1) == whole).all()
+    assert (np.roll(profiles[drift], 2 - phase, axis=0)[:5].sum(axis=0) == whole).all()
+    assert (padded[:, bins * count :][:, :64] == padded[:, :64]).all()
 
 
 def test_the_ffa_measures_a_train_of_pulses_and_ignores_a_single_one():
-    noise, times = np.random.default_rng(0).standard_normal(4000, np.float32), np.arange(4000)
+    noise, times = np.random.default_rng(0).standard_normal((3, 4000), np.float32), np.arange(4000)
     is_on = times % 333.3 < 4
-    found = ffa.find_folds(noise + np.float32(2) * is_on, 4000, range(300, 400), 9)
+    noise[1] += 2 * is_on
+    noise[2, 1500:1506] = 50
+    nothing, found, single = ffa.find_folds(noise, 4000, range(300, 400), 9)
     period, snr, width = found[found[:, 1].argmax()]
     assert (period, width) == (pytest.approx(333.3, abs=0.2), 4)
     assert snr == pytest.approx(2 * math.sqrt(is_on.sum()), rel=0.2)
-    noise[1500:1506] = 50
-    assert not len(ffa.find_folds(noise, 4000, range(1000, 1300), 6))
+    assert not len(nothing) and not len(single)
+    assert not len(ffa.find_folds(noise[2:], 4000, range(1000, 1300), 6)[0])
+
+
+@pytest.mark.parametrize(("samples", "bins"), [(3000, range(16, 900)), (300_000, range(16, 80))])
+def test_folding_in_bytes_first_loses_no_peak(samples, bins):
+    """With a low limit every period is folded exactly, so those peaks are the whole truth."""
+    noise = np.random.default_rng(1).standard_normal((8, samples), np.float32)
+    truth = np.concatenate(ffa.find_folds(noise, samples, bins, 1))
+    limit = 4 if samples < 10_000 else 4.6
+    found = np.concatenate(ffa.find_folds(noise, samples, bins, limit))
+    passing = truth[(truth[:, 1] >= limit) & (samples / truth[:, 0] >= 64)]
+    assert len(passing) > 10
+    assert set(map(tuple, passing)) <= set(map(tuple, found))
 
 
 @pytest.mark.parametrize("harmonics", HARMONICS)

@@ -299,20 +299,24 @@ def _add_channels(
 
 
 @inlined
-def is_alarming(memory: NDArray, start: int, stop: int, alarms: NDArray, lanes: int) -> bool:
-    """Whether any boxcar that starts in this range, rounded up to whole vectors, reaches its alarm."""
+def is_alarming(memory: NDArray, start: int, stop: int, step: int, alarms: NDArray, lanes: int) -> bool:
+    """Whether any boxcar that starts in this range, rounded up to whole vectors, reaches its alarm.
+
+    Successive samples lie `step` apart.
+    """
     value = load(memory, start, lanes)
     best1 = best2 = best3 = best4 = best6 = value ^ value
     for i in range(start, stop, lanes):
         value = load(memory, i, lanes)
         best1 = maximum(best1, value)
-        value = add_saturating(value, load(memory, i + 1, lanes))
+        value = add_saturating(value, load(memory, i + step, lanes))
         best2 = maximum(best2, value)
-        value = add_saturating(value, load(memory, i + 2, lanes))
+        value = add_saturating(value, load(memory, i + 2 * step, lanes))
         best3 = maximum(best3, value)
-        value = add_saturating(value, load(memory, i + 3, lanes))
+        value = add_saturating(value, load(memory, i + 3 * step, lanes))
         best4 = maximum(best4, value)
-        value = add_saturating(value, add_saturating(load(memory, i + 4, lanes), load(memory, i + 5, lanes)))
+        last = add_saturating(load(memory, i + 4 * step, lanes), load(memory, i + 5 * step, lanes))
+        value = add_saturating(value, last)
         best6 = maximum(best6, value)
     margin = maximum(maximum(best1 - alarms[0], best2 - alarms[1]), best3 - alarms[2])
     return largest(maximum(margin, maximum(best4 - alarms[3], best6 - alarms[4]))) >= 0
@@ -332,10 +336,10 @@ def _scan(
     row = step.target - step.first
     for stretch in range(0, count, _STRETCH):
         stop = min(stretch + _STRETCH, count)
-        if not is_alarming(memory, row + stretch, row + stop, thresholds.alarms, VECTOR):
+        if not is_alarming(memory, row + stretch, row + stop, 1, thresholds.alarms, VECTOR):
             continue
         for i in range(stretch, stop, VECTOR):
-            if is_alarming(memory, row + i, row + i + 1, thresholds.alarms, VECTOR):
+            if is_alarming(memory, row + i, row + i + 1, 1, thresholds.alarms, VECTOR):
                 cells = i, min(i + VECTOR, stop), step.band, step.trial
                 found = _record(memory, sources, cells, thresholds, ridges, peaks, found)
     return found

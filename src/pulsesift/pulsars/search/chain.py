@@ -15,6 +15,7 @@ from pulsesift.errors import InputError
 from pulsesift.observation import Source
 from pulsesift.progress import Progress
 from pulsesift.pulsars.search.baseline import summed
+from pulsesift.pulsars.search.ffa import MOST_SERIES
 from pulsesift.pulsars.search.motion import Motion
 from pulsesift.pulsars.search.peaks import BYTES_A_SAMPLE, PEAK, Searcher
 from pulsesift.pulsars.search.plan import Job, plan_raw, plan_series
@@ -32,6 +33,7 @@ _PROGRAM_BYTES = 300e6
 """Python, its libraries and the network."""
 _TILE_BYTES_A_CHANNEL = 16e3
 _BATCH = 4
+"""Of the longest series, which are searched together. Shorter ones take the same room."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,8 @@ def search_source(
         schedule.memory + BLOCK_SAMPLES * len(schedule.trial_dms) for schedule in schedules.values()
     )
     readers = _share(room - plan.memory_bytes, a_reader, threads)
-    a_series = BYTES_A_SAMPLE * max(job.length for job in jobs.values())
+    longest = max(job.length for job in jobs.values())
+    a_series = BYTES_A_SAMPLE * longest
     searchers = _share(room, a_series, threads)
     batch = _BATCH if room >= _BATCH * searchers * a_series else 1
     held_bytes = room - max(plan.memory_bytes + readers * a_reader, searchers * batch * a_series)
@@ -115,9 +118,10 @@ def search_source(
         tasks = []
         for factor, job in jobs.items():
             searcher, dms = Searcher.of(job, motion, trials, settings.bad_hz), schedules[factor].trial_dms
-            for first in range(0, len(dms), batch):
+            together = min(batch * round(longest / job.length), MOST_SERIES)
+            for first in range(0, len(dms), together):
                 read = partial(store.read, factor, first)
-                tasks.append(partial(searcher.search, read, dms[first : first + batch].tolist()))
+                tasks.append(partial(searcher.search, read, dms[first : first + together].tolist()))
         with thread_mapper(searchers) as mapper:
             peaks = _run(tasks, mapper, progress)
     return Search(sift(peaks, observation, settings.dm_min), trials, plan, masks)

@@ -72,8 +72,10 @@ class Searcher:
             found += (_table(*rows.T, dm, accel, False) for rows, dm in zip(by_harmonics, dms, strict=True))
             if job.bins:
                 white = np.fft.irfft(own, norm="ortho", out=scratch("moved", series.shape, np.float32))
-                for row, dm in zip(white, dms, strict=True):
-                    periods, snrs, widths = find_folds(row, job.samples, job.bins, self.lowest_snr).T
+                for folds, dm in zip(
+                    find_folds(white, job.samples, job.bins, self.lowest_snr), dms, strict=True
+                ):
+                    periods, snrs, widths = folds.T
                     found.append(_table(1 / (periods * job.tsamp_s), snrs, widths / periods, dm, accel, True))
         peaks = np.concatenate(found)
         return peaks[

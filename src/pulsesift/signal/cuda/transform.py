@@ -352,7 +352,7 @@ def _is_first_alarm(
     """Whether this cell sounds the alarm, and no earlier one of its vector does."""
     origin, is_first = _place(piece, row, number) - row.first, True
     for cell in range(start, start // VECTOR * VECTOR - 1, -CELL):
-        if is_alarming(memory, origin + cell, origin + cell + 1, limits.alarms, CELL) != (cell == start):
+        if is_alarming(memory, origin + cell, origin + cell + 1, 1, limits.alarms, CELL) != (cell == start):
             is_first = False
             break
     return is_first
