@@ -30,6 +30,8 @@ FOUNDATION = (
     "observation",
     "dispersion",
     "kernel",
+    "cache",
+    "extras",
     "progress",
     "threads",
     "home",

@@ -6,6 +6,8 @@ from typing import Any
 
 from numba import cuda
 
+from pulsesift.kernel import kept_on_disk
+
 _BLOCK_THREADS = 128
 _MOST_BLOCKS = 2048
 
@@ -36,10 +38,8 @@ def gpu_kernel(function: Callable[..., None]) -> Any:
 
     A kernel works on job `cuda.blockIdx.y`, and its threads take turns through that job's items.
     """
-    try:
-        return cuda.jit(function, cache=True)
-    except RuntimeError:  # With no writable folder, every run compiles afresh.
-        return cuda.jit(function)
+    with kept_on_disk(function) as cache:
+        return cuda.jit(function, cache=cache)
 
 
 def launch(kernel: Any, jobs: int, items: int, *arguments: Any) -> None:
