@@ -7,16 +7,26 @@ from pathlib import Path
 
 # A process started from this one would inherit its high-water mark of memory.
 _METER = (
-    "import resource,subprocess,sys; subprocess.run(sys.argv[1:],check=True,capture_output=True);"
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    "import resource,subprocess,sys,time; start=time.perf_counter();"
+    "subprocess.run(sys.argv[1:],check=True,stdout=subprocess.DEVNULL);"
+    "print(time.perf_counter()-start,resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
 )
 
 
-def run_command(*arguments, environment=None, resumes=False):
+def run_command(*arguments, environment=None, resumes=False, stdin=None):
     """(seconds, peak resident MB). Unless it `resumes`, nothing of an earlier run is there to be skipped."""
-    if not resumes:
-        Path(arguments[arguments.index("-o") + 1], "results.sqlite").unlink(missing_ok=True)
-    start = time.perf_counter()
+    if "-o" in arguments and (out := Path(arguments[arguments.index("-o") + 1])).is_dir() and not resumes:
+        (out / "results.sqlite").unlink(missing_ok=True)
     command = [sys.executable, "-S", "-c", _METER, sys.executable, "-m", "pulsesift", *map(str, arguments)]
-    peak_kb = int(subprocess.check_output(command, env=environment))
-    return time.perf_counter() - start, peak_kb * 1024 / 1e6
+    done = subprocess.run(command, env=environment, stdin=stdin, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    seconds, peak_kb = map(float, done.stdout.split())
+    return seconds, peak_kb * 1024 / 1e6
+
+
+def run_call(function, *arguments, **options):
+    """Seconds."""
+    start = time.perf_counter()
+    function(*arguments, **options)
+    return time.perf_counter() - start
