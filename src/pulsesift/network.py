@@ -1,6 +1,7 @@
 """Open a trained network for inference."""
 
 import functools
+import os
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +26,11 @@ def open_network(path: Path, device: str = "cpu") -> Any:
 
 @functools.lru_cache(maxsize=4)
 def _session(path: Path, modified_ns: int, device: str) -> Any:
+    # By default it reports each use to Microsoft, and keeps an identifier in the home folder.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
+    onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     # Callers already run one batch on each of their threads.
     options.intra_op_num_threads = 1
