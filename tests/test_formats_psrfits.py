@@ -142,7 +142,7 @@ def test_weights_scales_and_offsets_change_every_row(tmp_path, scaled_pols, row_
     weights[1:, 3], weights[2, 4] = 0, 0.5
     columns = {"DAT_SCL": scale.reshape(4, -1), "DAT_OFFS": offset.reshape(4, -1), "DAT_WTS": weights}
     file = open_file(make_psrfits(tmp_path / "a", data, 8, columns, ZERO_OFF=-127.5))
-    kept = np.where(weights, weights, np.nan)[:, None, None]
+    kept = np.where(weights, 1, np.nan)[:, None, None]
     expected = intensity_of(((data - 127.5) * scale + offset) * kept, 2)
     np.testing.assert_allclose(read_all(file).samples, expected, atol=1e-3)
     np.testing.assert_allclose(file.read(16, 8).intensity(), expected[16:24], atol=1e-3)

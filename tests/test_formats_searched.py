@@ -189,7 +189,7 @@ def test_weights_and_scales_that_change_with_each_row(tmp_path):
     gains, means = rng.uniform(0.6, 1.4, (NROWS, 1, 1)), rng.uniform(-1.5, 1.5, (NROWS, 1, 1))
     data = digitised(pulse().reshape(NROWS, -1, NCHAN) * gains + means)
     data[1:, :, 50:56] = 255 * (rng.random((NROWS - 1, ROW_SAMPLES, 1)) < 0.05)
-    weights = np.ones((NROWS, NCHAN))
+    weights = rng.uniform(0.5, 1, (NROWS, NCHAN))
     weights[1:, 50:56] = 0
     scales, offsets = 1 / gains[:, 0], 1000 - SIGMA_LEVELS[8] * means[:, 0] / gains[:, 0]
     cells = {"DAT_SCL": np.tile(scales, NCHAN), "DAT_OFFS": np.tile(offsets, NCHAN), "DAT_WTS": weights}

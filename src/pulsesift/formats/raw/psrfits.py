@@ -258,7 +258,9 @@ class PsrfitsFile(RawFile):
             return values
 
         with np.errstate(all="ignore"):
+            # Weights only keep or discard. Fractions that changed from row to row would leave steps.
             weights = column("DAT_WTS", 1)
+            weights /= np.where(weights, weights, np.float32(1))
             scale = column("DAT_SCL", 1) * weights * np.float32(self._table.columns["DATA"].scale)
             offset = (column("DAT_OFFS", 0) * weights - np.float32(self._zero_level) * scale).sum(axis=0)
         # A scale that is not finite leaves its mark on the offset too.
