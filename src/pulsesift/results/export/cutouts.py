@@ -30,13 +30,16 @@ class Excerpt:
         sums, counts, nbits = np.zeros(whole.nchan), np.zeros(whole.nchan), 8
         for start in range(self.first, stop, BLOCK_SAMPLES):
             block = stream.read(start, min(BLOCK_SAMPLES, stop - start))
-            is_plain = (block.scale == 1).all() and not block.offset.any()
-            nbits = max(nbits, 8 * block.samples.itemsize if is_plain else 32)
-            values = block.intensity()[:, self.order]
-            is_known = np.isfinite(values)
-            sums += values.sum(axis=0, dtype=np.float64, where=is_known)
-            counts += is_known.sum(axis=0)
-        self.means = (sums / np.maximum(counts, 1)).astype(np.float32)
+            if _holds_levels(block):
+                nbits = max(nbits, 8 * block.samples.itemsize)
+                sums += block.samples.sum(axis=0, dtype=np.uint32)
+                counts += len(block.samples)
+            else:
+                nbits, values = 32, block.intensity()
+                is_known = np.isfinite(values)
+                sums += values.sum(axis=0, dtype=np.float64, where=is_known)
+                counts += is_known.sum(axis=0)
+        self.means = (sums / np.maximum(counts, 1)).astype(np.float32)[self.order]
         file, into_s = stream.locate((self.first + 0.5) * whole.tsamp_s)
         self.observation = replace(
             file.observation,
@@ -47,8 +50,16 @@ class Excerpt:
         )
 
     def read(self, start: int, count: int) -> Block:
-        values = self._stream.read(self.first + start, count).intensity()[:, self.order]
+        block = self._stream.read(self.first + start, count)
+        if _holds_levels(block):
+            return Block.unscaled(np.ascontiguousarray(block.samples[:, self.order]))
+        values = block.intensity()[:, self.order]
         return Block.unscaled(np.ascontiguousarray(np.where(np.isfinite(values), values, self.means)))
+
+
+def _holds_levels(block: Block) -> bool:
+    """Whether its samples are whole numbers that need no scaling. Those are never missing."""
+    return block.samples.dtype.kind == "u" and bool((block.scale == 1).all()) and not block.offset.any()
 
 
 def write_cutouts(job: Job) -> None:

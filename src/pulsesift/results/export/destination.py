@@ -1,7 +1,6 @@
 """The folder of one format. Others' formats have no room for our stamp, so a list tells our files."""
 
 import filecmp
-import hashlib
 import itertools
 import os
 import tempfile
@@ -10,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from pulsesift.errors import InputError
+from pulsesift.pinned import Pinned
 from pulsesift.results.folder import claim_folder, writing_into
 from pulsesift.results.tables import write_whole
 
@@ -82,5 +82,4 @@ def _numbered(stem: str, suffix: str) -> Iterator[str]:
 
 
 def _line(path: Path) -> str:
-    with path.open("rb") as file:
-        return f"{hashlib.file_digest(file, 'sha256').hexdigest()}  {path.name}\n"
+    return f"{Pinned.of(path).sha256}  {path.name}\n"

@@ -31,32 +31,43 @@ def fetch_images(
     dm: float,
     step: int,
 ) -> FetchImages:
-    """`step` is the samples in a time bin. Channels `left_out`, and times without data, stay at `means`."""
+    """Channels `left_out`, and times without data, stay at `means`.
+
+    The source's blocks must be unscaled and without NaN. `step` is the samples in a time bin.
+    """
     observation = source.observation
     dms = np.append(np.linspace(0, 2 * dm, SIZE), dm)
     arrivals = (toa_s + np.outer(observation.unit_delays_s, dms)) / observation.tsamp_s
     firsts = np.rint(arrivals - SIZE // 2 * step - (step - 1) / 2).astype(np.int64)
     freq_time, dm_time = np.zeros((observation.nchan, SIZE), np.float32), np.zeros((SIZE, SIZE), np.float32)
     for start, block in read_in_blocks(source):
-        running = np.zeros((observation.nchan, len(block.samples) + 1), np.float32)
-        np.cumsum(np.where(left_out, 0, block.intensity() - means).T, axis=1, out=running[:, 1:])
-        _add_block(running, firsts, start, step, freq_time, dm_time)
+        _add_block(block.samples, means, left_out, firsts, start, step, freq_time, dm_time)
     return FetchImages(_normalised(resized(freq_time, SIZE).T), _normalised(dm_time))
 
 
 @kernel
 def _add_block(
-    running: NDArray[np.float32],
+    samples: NDArray,
+    means: NDArray[np.float32],
+    left_out: NDArray[np.bool_],
     firsts: NDArray[np.int64],
     start: int,
     step: int,
     freq_time: NDArray[np.float32],
     dm_time: NDArray[np.float32],
 ) -> None:
-    """`running` is (channel, sample + 1), of sums. `firsts` is (channel, DM): where time bin 0 begins."""
-    count = running.shape[1] - 1
-    for channel in range(len(running)):
-        sums = running[channel]
+    """`samples` is (time, channel). `firsts` is (channel, DM): where time bin 0 begins, for each row of
+    `dm_time` and then for the pulse's own DM."""
+    count = len(samples)
+    sums = np.empty(count + 1, np.float32)
+    for channel in range(len(means)):
+        is_outside = firsts[channel, 0] - start >= count or firsts[channel, SIZE - 1] + SIZE * step <= start
+        if is_outside or left_out[channel]:
+            continue
+        sums[0] = running = np.float32(0)
+        for time in range(count):
+            running += np.float32(samples[time, channel]) - means[channel]
+            sums[time + 1] = running
         for trial in range(SIZE + 1):
             row = dm_time[trial] if trial < SIZE else freq_time[channel]
             first = firsts[channel, trial] - start
