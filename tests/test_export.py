@@ -409,7 +409,7 @@ def test_users_files_are_left_alone(out):
     [
         (["--format", "csv"], "unknown format 'csv'"),
         (["--format", "candyjar"], "no results of periodic"),
-        (["--format", "fetch"], 'pip install ".[hdf5]"'),
+        (["--format", "fetch"], 'hdf5 extra: pip install "h5py'),
         (["--label", "rfi"], "unknown label"),
         (["--role", "real"], "unknown role"),
         (["--ivorn", "me"], "ivo://institute"),

@@ -163,7 +163,7 @@ def test_a_fold_corrects_a_rough_period_and_dm(tmp_path, two_pulsars):
 
 
 def test_a_list_is_folded_in_one_read_and_each_as_if_alone(tmp_path, two_pulsars, monkeypatch):
-    pulsars = [FAST, SLOW, SLOW, *(Pulsar(0.01 * n, n, 1, 0.1) for n in range(2, 9))]
+    pulsars = [FAST, SLOW, SLOW, *(Pulsar(0.0103 * n, 200 + n, 1, 0.1) for n in range(2, 99))]
     lines = (f"{n} {p.dm} 0 {1 / p.period_s} 0 10\n" for n, p in enumerate(pulsars))
     (tmp_path / "list.txt").write_text("".join(lines))
     kind, counts = type(open_file(two_pulsars)), []
@@ -173,10 +173,10 @@ def test_a_list_is_folded_in_one_read_and_each_as_if_alone(tmp_path, two_pulsars
     )
     outcome = command("fold", tmp_path, two_pulsars, "--candidates", tmp_path / "list.txt")
     assert sum(counts) == SMALL.nsamples
-    assert len({row["pfd"] for row in outcome.rows}) == len(list((outcome.out / "folds").iterdir())) == 10
+    assert len({row["pfd"] for row in outcome.rows}) == len(list((outcome.out / "folds").iterdir())) == 100
     (tmp_path / "one.txt").write_text(f"1 {SLOW.dm} 0 {1 / SLOW.period_s} 0 10\n")
     (alone,) = command("fold", tmp_path, two_pulsars, "--candidates", tmp_path / "one.txt").rows
-    twins = [(row["period_s"], row["dm"], row["snr"]) for row in accepted(outcome)[1:]]
+    twins = [(row["period_s"], row["dm"], row["snr"]) for row in outcome.rows if abs(row["dm"] - SLOW.dm) < 5]
     assert twins == [(alone["period_s"], alone["dm"], alone["snr"])] * 2
 
 
@@ -190,6 +190,7 @@ def test_phase_holds_across_a_gap_between_files(tmp_path):
     (row,) = accepted(command("fold", tmp_path, second, first, "--period", 0.005, "--dm", 31))
     assert row["file"] == str(first) and row["snr"] > 1.1 * pulsar.snr
     assert row["period_s"] == pytest.approx(0.005, abs=5 * row["period_err_s"])
+    assert pulsesift.search([second, first]).bursts == ()
 
 
 def test_a_rerun_replaces_our_folds_and_keeps_the_users(tmp_path, two_pulsars):

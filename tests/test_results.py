@@ -276,7 +276,7 @@ def test_any_name_comes_back_from_the_tables_and_none_is_a_formula(tmp_path):
 
 def test_without_a_home_to_write_in_the_fonts_are_listed_once_and_quietly(tmp_path):
     (tmp_path / "home").touch()
-    environment = {"PATH": "", "HOME": str(tmp_path / "home"), "TMPDIR": str(tmp_path)}
+    environment = {"PATH": "", "HOME": str(tmp_path / "home"), "NUMBA_CACHE_DIR": str(tmp_path)}
     command = [sys.executable, "-c", "import pulsesift.results, matplotlib.font_manager"]
     assert subprocess.run(command, env=environment, capture_output=True, check=True).stderr == b""
-    assert len(list(tmp_path.glob("pulsesift-*/fontlist*"))) == 1
+    assert len(list(tmp_path.glob("pulsesift/matplotlib/fontlist*"))) == 1

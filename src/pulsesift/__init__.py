@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from pulsesift.errors import InputError
+from pulsesift.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from pulsesift.api.bursts import search
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from pulsesift.results.ranking import Screened, ScreenResult
     from pulsesift.results.records import Pulse, PulseSource, SearchResult
 
-__version__ = "0.1.0"
 __all__ = [
     "Exported",
     "Fold",

@@ -8,7 +8,6 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from pulsesift import __version__
 from pulsesift.cli import (
     evaluating,
     exporting,
@@ -22,6 +21,7 @@ from pulsesift.cli import (
     training,
 )
 from pulsesift.cli.console import one_line_errors
+from pulsesift.version import __version__
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None

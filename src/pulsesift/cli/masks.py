@@ -12,7 +12,8 @@ import typer
 from pulsesift.bursts.settings import MASKRCNN_MIN_SCORE, Settings
 from pulsesift.cli import options
 from pulsesift.cli.console import counted, printable, progress_display
-from pulsesift.training.extra import MASKRCNN_PACKAGES, as_onnx, require_packages
+from pulsesift.extras import require_extra
+from pulsesift.training.extra import MASKRCNN_PACKAGES, as_onnx
 
 Annotations = Annotated[
     Path, typer.Argument(metavar="COCO.json", readable=False, help="Masks of bursts, in COCO's format.")
@@ -20,7 +21,7 @@ Annotations = Annotated[
 Images = Annotated[
     Path | None,
     typer.Option(
-        callback=lambda path: path and options.home_expanded(path),
+        callback=options.home_expanded,
         help="Folder of the .npy pictures. By default that of the COCO file.",
     ),
 ]
@@ -78,7 +79,7 @@ def train_maskrcnn(
     threads: options.Threads = None,
 ) -> None:
     """Train the maskrcnn detector and write OUT/maskrcnn.onnx. A stopped run carries on where it was."""
-    require_packages("training", *MASKRCNN_PACKAGES)
+    require_extra("train", "training", *MASKRCNN_PACKAGES)
     from pulsesift.threads import thread_count
     from pulsesift.training.maskrcnn.coco import read_coco
 
@@ -106,7 +107,7 @@ def evaluate_masks(
     threads: options.Threads = None,
 ) -> None:
     """Measure the maskrcnn detector against true masks: box and mask AP, recall and FPPI."""
-    require_packages("measuring AP", "pycocotools")
+    require_extra("train", "measuring AP", "pycocotools")
     from pulsesift.bursts.maskrcnn.detect import load_model
     from pulsesift.results.tables import write_whole
     from pulsesift.threads import thread_mapper

@@ -10,9 +10,9 @@ from pulsesift.errors import InputError
 from pulsesift.home import home_path
 
 
-def home_expanded(path: Path) -> Path:
+def home_expanded(path: Path | None) -> Path | None:
     """A shell leaves the tilde alone in `--out=~/results`."""
-    return home_path(path)
+    return path and home_path(path)
 
 
 Paths = Annotated[
@@ -38,7 +38,12 @@ Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
 ]
 Catalogue = Annotated[Path | None, typer.Option(help="Name known sources from psrcat.db or a CSV table.")]
-Model = Annotated[Path | None, typer.Option(help="A network written by `pulsesift train`.")]
+Model = Annotated[
+    Path | None, typer.Option(callback=home_expanded, help="A network written by `pulsesift train`.")
+]
+StartingModel = Annotated[
+    Path | None, typer.Option(callback=home_expanded, help="Fine-tune this network, not the shipped one.")
+]
 Device = Annotated[str, typer.Option(help="cpu, or cuda for an NVIDIA GPU.")]
 Detector = Annotated[str, typer.Option(help="sweep, or maskrcnn for the FRTSearch paper's own network.")]
 Bfloat16 = Annotated[

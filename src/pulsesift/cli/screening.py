@@ -11,7 +11,7 @@ import pulsesift
 from pulsesift.cli import options
 from pulsesift.cli.console import counted, printable, progress_display, report, say_what_was_reused
 from pulsesift.errors import InputError
-from pulsesift.training.extra import require_packages
+from pulsesift.extras import require_extra
 
 _ROWS_SHOWN = 10
 _LABELS_HELP = "CSV tables with the columns file and label, or folders of pulsars/ and non-pulsars/."
@@ -116,7 +116,7 @@ def train_screen(
     preset: Annotated[
         str | None, typer.Option(help="compact or paper: train a fresh network of that size.")
     ] = None,
-    model: Annotated[Path | None, typer.Option(help="Fine-tune this network, not the shipped one.")] = None,
+    model: options.StartingModel = None,
     examples: Annotated[int | None, typer.Option(min=2, max=10**7, help="Examples to make.")] = None,
     epochs: Annotated[int | None, typer.Option(min=1, help="Passes over the examples.")] = None,
     batch: Annotated[int | None, typer.Option(min=2, help="Examples in each step.")] = None,
@@ -126,7 +126,7 @@ def train_screen(
     threads: options.Threads = None,
 ) -> None:
     """Fine-tune the screening network on your labels, or train a fresh one. Writes OUT/screen.onnx."""
-    require_packages("training", "torch", "onnx")
+    require_extra("train", "training", "torch", "onnx")
     from pulsesift.pulsars.model import SHIPPED
     from pulsesift.survey.labelled import check_files, find_labelled
     from pulsesift.threads import thread_count
@@ -138,10 +138,11 @@ def train_screen(
     if preset is not None and (model or preset not in PRESETS):
         raise InputError(f"--preset takes {' or '.join(PRESETS)}, and cannot be used with --model")
     errors: list[InputError] = []
-    labelled = find_labelled(labels or (), errors, reviewed=True)
+    left_out: list[InputError] = []
+    labelled = find_labelled(labels or (), errors, reviewed=True, left_out=left_out)
     with progress_display() as progress:
         check_files(labelled, threads, errors, progress)
-    report(errors=errors)
+    report(left_out, errors)
     if labelled:
         pulsars = sum(entry.is_pulsar for entry in labelled)
         typer.echo(

@@ -8,8 +8,8 @@ import typer
 from pulsesift.cli import options
 from pulsesift.cli.console import counted, printable, progress_display, report
 from pulsesift.errors import InputError
+from pulsesift.extras import require_extra
 from pulsesift.home import home_path
-from pulsesift.training.extra import require_packages
 
 if TYPE_CHECKING:
     from pulsesift.training.train import Recipe, Validation
@@ -28,7 +28,7 @@ def train(
         ),
     ] = None,
     out: options.Out = Path("pulsesift-model"),
-    model: Annotated[Path | None, typer.Option(help="Fine-tune this network, not the shipped one.")] = None,
+    model: options.StartingModel = None,
     set_ups: Annotated[
         int | None,
         typer.Option(
@@ -51,7 +51,7 @@ def train(
     """Fine-tune the sweep detector on your labels, or train a fresh one. Writes OUT/sweep.onnx."""
     if model and not results:
         raise InputError("--model is for fine-tuning; name the folder of a reviewed search too")
-    require_packages("training", "torch", "onnx")
+    require_extra("train", "training", "torch", "onnx")
     from pulsesift.bursts.settings import SHIPPED_MODEL
     from pulsesift.threads import thread_count
     from pulsesift.training import train as training
@@ -59,7 +59,7 @@ def train(
     usual = _FINE_TUNING if results else _FRESH
     recipe = training.Recipe(seed, set_ups or usual[0], epochs or usual[1], bfloat16)
     if results:
-        _fine_tune(results, out, home_path(model or SHIPPED_MODEL), recipe, thread_count(threads))
+        _fine_tune(results, out, model or SHIPPED_MODEL, recipe, thread_count(threads))
     else:
         with progress_display() as progress:
             result = training.train(out, recipe, thread_count(threads), progress)

@@ -1,12 +1,10 @@
 """Keep Matplotlib's list of fonts between runs, also where the home folder is read-only."""
 
 import os
-import stat
 import sys
-import tempfile
-from contextlib import suppress
 from pathlib import Path
 
+from pulsesift.cache import cache_folder
 from pulsesift.home import home_path
 
 
@@ -14,13 +12,8 @@ def choose_plot_cache() -> None:
     """Call it before Matplotlib is imported, which would otherwise warn, and list the fonts at every run."""
     if os.environ.get("MPLCONFIGDIR") or os.name != "posix" or all(map(_can_be_written, _usual_folders())):
         return
-    with suppress(OSError):
-        folder = Path(tempfile.gettempdir(), f"pulsesift-matplotlib-{os.getuid()}")
-        folder.mkdir(0o700, exist_ok=True)
-        # Anyone could have made it first.
-        status = folder.lstat()
-        if status.st_uid == os.getuid() and stat.S_ISDIR(status.st_mode):
-            os.environ["MPLCONFIGDIR"] = str(folder)
+    if folder := cache_folder():
+        os.environ["MPLCONFIGDIR"] = str(folder / "matplotlib")
 
 
 def _usual_folders() -> list[Path]:

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from pulsesift import __version__
 from pulsesift.bursts.settings import Settings
 from pulsesift.pinned import Pinned
 from pulsesift.results.json_text import as_json
 from pulsesift.results.records import SearchResult
 from pulsesift.results.tables import write_whole
+from pulsesift.version import __version__
 
 OPENING = b'{\n  "program": "pulsesift",'
 

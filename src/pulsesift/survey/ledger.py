@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from pulsesift import __version__
 from pulsesift.errors import InputError
 from pulsesift.pinned import Pinned
 from pulsesift.results.json_text import as_json
@@ -18,6 +17,7 @@ from pulsesift.results.store.contents import has_contents, record_contents
 from pulsesift.results.store.database import stored
 from pulsesift.results.store.labels import carry_labels
 from pulsesift.survey.remarks import as_named
+from pulsesift.version import __version__
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")

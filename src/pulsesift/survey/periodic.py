@@ -21,7 +21,7 @@ from pulsesift.results.store.pulsars import add_candidate, fold_with_id
 from pulsesift.survey.ledger import Entry, Ledger
 from pulsesift.survey.named import named_candidates
 from pulsesift.survey.recordings import Recording, Work, find_recordings
-from pulsesift.survey.remarks import as_named, naming_errors
+from pulsesift.survey.remarks import naming_errors
 from pulsesift.survey.workers import Crew, Station, completed
 
 
@@ -87,26 +87,25 @@ def _bring_up_to_date(
         for place, recording in enumerate(recordings)
     )
     due = [entry for entry in entries if not (_has_its_folds(ledger, entry) and ledger.claim(entry))]
-    ledger.save(now=True)
     tasks = ((entry, recordings[entry.place].anywhere()) for entry in due)
     anywhere = replace(
         order, model=order.model and order.model.absolute(), out=order.out and order.out.absolute()
     )
-    for done, ((entry, _), outcome) in enumerate(
-        completed(partial(_run, anywhere), tasks, crew, progress), 1
-    ):
-        ledger.require_same_model()
-        recording, file = recordings[entry.place], entry.files[0]
+
+    def add(task: tuple[Entry, Recording], outcome: tuple[list[Folded], list[str]] | InputError) -> None:
+        entry = task[0]
         if isinstance(outcome, InputError):
-            ledger.fail(as_named(outcome, entry.files), entry)
-        else:
-            rows, notes = outcome
-            warnings = [*recording.warnings, *(f"{file}: {note}" for note in notes)]
-            input_id = ledger.add(entry, warnings, recording.motion.observation.duration_s)
-            for row in rows:
-                is_kept = order.out or row.is_pulsar or order.command == "fold"
-                add_candidate(ledger.store, input_id, replace(row, file=file), row.fold if is_kept else None)
-        ledger.save(now=True)
+            return ledger.fail(outcome, entry)
+        recording, file, (rows, notes) = recordings[entry.place], entry.files[0], outcome
+        warnings = [*recording.warnings, *(f"{file}: {note}" for note in notes)]
+        input_id = ledger.add(entry, warnings, recording.motion.observation.duration_s)
+        for row in rows:
+            is_kept = order.out or row.is_pulsar or order.command == "fold"
+            add_candidate(ledger.store, input_id, replace(row, file=file), row.fold if is_kept else None)
+
+    for done, _ in enumerate(
+        ledger.record(completed(partial(_run, anywhere), tasks, crew, progress), add), 1
+    ):
         progress("Observations", done, len(due))
 
 

@@ -11,11 +11,12 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, TypeVar
 
-from pulsesift import __version__
 from pulsesift.errors import InputError
+from pulsesift.extras import require_extra
 from pulsesift.progress import Progress, silent
 from pulsesift.signal.scratch import Workspace
 from pulsesift.threads import Mapper, thread_count, thread_mapper
+from pulsesift.version import __version__
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -168,10 +169,9 @@ def _on_cluster(
     work: Callable, tasks: Iterator[Task], address: str, threads: int
 ) -> Iterator[tuple[Task, Any]]:
     """The scheduler gives a lost worker's tasks to the others."""
-    try:
-        import distributed
-    except ImportError:
-        raise InputError('--scheduler needs Dask: pip install "pulsesift[cluster]"') from None
+    require_extra("cluster", "--scheduler", "distributed")
+    import distributed
+
     try:
         client = distributed.Client(address, timeout=_CONNECT_S, set_as_default=False)
     except (OSError, ValueError) as error:

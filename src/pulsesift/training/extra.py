@@ -2,18 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pulsesift.errors import InputError
+from pulsesift.extras import require_extra
 
 MASKRCNN_PACKAGES = ("torch", "torchvision", "timm", "onnx", "pycocotools")
-
-
-def require_packages(purpose: str, *names: str) -> None:
-    if missing := [name for name in names if not find_spec(name)]:
-        raise InputError(f'{purpose} needs {", ".join(missing)}: in the checkout, run pip install ".[train]"')
 
 
 @contextmanager
@@ -22,7 +16,7 @@ def as_onnx(model: Path, detector: str) -> Iterator[Path]:
     if detector != "maskrcnn" or model.suffix.lower() not in (".pt", ".pth"):
         yield model
         return
-    require_packages("using a checkpoint as the model", *MASKRCNN_PACKAGES)
+    require_extra("train", "using a checkpoint as the model", *MASKRCNN_PACKAGES)
     from pulsesift.training.maskrcnn.train import export_checkpoint
 
     with TemporaryDirectory() as folder:

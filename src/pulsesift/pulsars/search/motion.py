@@ -8,16 +8,13 @@ from numpy.polynomial import Polynomial
 from numpy.typing import NDArray
 
 from pulsesift.barycentre import barycentric_delays_s
-from pulsesift.formats.timing import LIGHT_M_S
+from pulsesift.formats.timing import LIGHT_M_S, Terms
 from pulsesift.kernel import kernel
 from pulsesift.observation import Observation
 
 DEGREE = 3
 """What a .pfd can hold. It follows the Earth to 10 us over four hours."""
 _KNOTS = np.polynomial.chebyshev.chebpts1(9)
-
-Spin = tuple[float, float, float]
-"""Frequency in Hz, and its first two derivatives."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +42,7 @@ class Motion:
         clock = (clock - clock(self.middle_s)) / clock.deriv()(self.middle_s) + self.middle_s
         return clock - accel_m_s2 / (2 * LIGHT_M_S) * Polynomial([-self.middle_s, 1]) ** 2
 
-    def phase_of(self, spin: Spin, epoch_mjd: float | None, is_barycentric: bool) -> Polynomial:
+    def phase_of(self, spin: Terms, epoch_mjd: float | None, is_barycentric: bool) -> Polynomial:
         """Without an epoch, the spin is that of the middle. `is_barycentric` needs `barycentric_s`."""
         clock = self.barycentric_s if is_barycentric and self.barycentric_s else Polynomial([0, 1])
         middle_s = float(clock(self.middle_s))
@@ -53,7 +50,7 @@ class Motion:
         now = spin_at(_phase(spin), middle_s - epoch_s)
         return _phase(now)(clock - middle_s).cutdeg(DEGREE)
 
-    def barycentric_spin(self, phase: Polynomial, seconds: float) -> Spin | None:
+    def barycentric_spin(self, phase: Polynomial, seconds: float) -> Terms | None:
         if self.barycentric_s is None:
             return None
         (f, fdot, fddot), (pace, bend, jerk) = (
@@ -69,7 +66,7 @@ class Motion:
         )
 
 
-def _phase(spin: Spin) -> Polynomial:
+def _phase(spin: Terms) -> Polynomial:
     return Polynomial([0, spin[0], spin[1] / 2, spin[2] / 6])
 
 
@@ -78,7 +75,7 @@ def terms_of(polynomial: Polynomial) -> NDArray[np.float64]:
     return np.append(polynomial.coef, np.zeros(DEGREE))[: DEGREE + 1].astype(np.float64)
 
 
-def spin_at(phase: Polynomial, seconds: float) -> Spin:
+def spin_at(phase: Polynomial, seconds: float) -> Terms:
     _, first, second, third = terms_of(phase).tolist()
     return first + seconds * (2 * second + 3 * seconds * third), 2 * second + 6 * seconds * third, 6 * third
 

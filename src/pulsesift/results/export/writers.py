@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 
 from pulsesift.errors import InputError
+from pulsesift.extras import require_extra
 from pulsesift.progress import Progress
 from pulsesift.results.export.choosing import chosen_ids
 from pulsesift.results.export.destination import destination
@@ -39,8 +39,8 @@ _MAKERS = {"bursts": "search", "pulsars": "periodic, fold or screen"}
 
 def require_writable(store: Store, name: str) -> None:
     require_one_of("format", name, tuple(_WRITERS))
-    if name == "fetch" and not find_spec("h5py"):
-        raise InputError('the fetch format needs h5py: in the checkout, run pip install ".[hdf5]"')
+    if name == "fetch":
+        require_extra("hdf5", "the fetch format", "h5py")
     kind = _WRITERS[name].kind
     if not store.db.execute("SELECT 1 FROM inputs WHERE kind = ? AND place IS NOT NULL", [kind]).fetchone():
         raise InputError(f"{store.folder}: holds no results of {_MAKERS[kind]}, which {name} is a format for")
