@@ -13,8 +13,9 @@ from parts import parser_for, run_parts
 from tables import header, row, share
 
 from pulsesift.bursts.chain import find_bursts
-from pulsesift.bursts.evaluation import Evaluation, Population, score
+from pulsesift.bursts.evaluation import Evaluation, score
 from pulsesift.bursts.maskrcnn.picture import Grid
+from pulsesift.bursts.population import Population
 from pulsesift.bursts.settings import DETECTORS, MASKRCNN_MIN_SCORE, Settings
 from pulsesift.formats import write_filterbank
 from pulsesift.progress import silent

@@ -13,7 +13,8 @@ from recall import variants
 from tables import header, row, share
 
 from pulsesift.bursts.chain import find_bursts
-from pulsesift.bursts.evaluation import Evaluation, Population, score
+from pulsesift.bursts.evaluation import Evaluation, score
+from pulsesift.bursts.population import Population
 from pulsesift.bursts.settings import Settings
 from pulsesift.simulate import TELESCOPES, Burst, Simulation, Telescope, Template, random_interference
 from pulsesift.survey.evaluate import Campaign

@@ -15,7 +15,8 @@ from tables import header, row, share
 
 from pulsesift.bursts.candidate import Instance
 from pulsesift.bursts.chain import find_bursts, sweep_detector
-from pulsesift.bursts.evaluation import Evaluation, Population, score
+from pulsesift.bursts.evaluation import Evaluation, score
+from pulsesift.bursts.population import Population
 from pulsesift.bursts.settings import Settings
 from pulsesift.formats import write_filterbank
 from pulsesift.results.evaluation_plot import plot_errors, plot_evaluation

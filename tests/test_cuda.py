@@ -14,7 +14,7 @@ import numba
 import numpy as np
 import onnxruntime
 import pytest
-from searching import run, standard
+from searching import standard
 
 from pulsesift import network
 from pulsesift.formats import write_psrfits
@@ -116,13 +116,6 @@ def test_without_a_gpu_the_command_stops_before_it_writes_anything(tmp_path):
     assert re.fullmatch(r"error: the device cuda needs an NVIDIA GPU and its driver, .*\n", process.stderr)
     assert not process.stdout
     assert not (tmp_path / "out").exists()
-
-
-def test_without_the_extra_the_command_names_it(tmp_path, monkeypatch):
-    monkeypatch.setattr(cuda_package, "find_spec", lambda name: None)
-    result = run("search", "absent.fil", "-o", tmp_path, "--device", "cuda")
-    assert result.exit_code == 1
-    assert re.fullmatch(r"error: .*install pulsesift's cuda extra.*\n", result.stderr)
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])

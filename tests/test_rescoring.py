@@ -14,7 +14,8 @@ from pulsesift.bursts.listed import assign, pin_lists
 from pulsesift.bursts.settings import Settings
 from pulsesift.errors import InputError
 from pulsesift.formats import Stream, open_file, write_filterbank
-from pulsesift.formats.pulse_lists import HEIMDALL, PRESTO, YOUR, read_pulse_list
+from pulsesift.formats.pulse_conventions import HEIMDALL, PRESTO, YOUR
+from pulsesift.formats.pulse_lists import read_pulse_list
 from pulsesift.simulate import Burst, Simulation
 
 BURST = Burst(200, 0.8, 25, 4e-3)

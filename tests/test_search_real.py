@@ -26,9 +26,9 @@ REFUSED = {
     "apertif_1bit_fake.fits": "every channel is constant",
     "fake_16bit_header_only.fil": "a header but no data",
     "parkes_uwl_header_only_0.sf": "a header but no whole row",
-    "gbt_j1807-0847.tim": "time series",
-    "gbt_j1807-0847.dat": "time series|is not a SIGPROC",
-    "gbt_j1807-0847.inf": "time series|is not a SIGPROC",
+    "gbt_j1807-0847.tim": "time series.*`periodic`",
+    "gbt_j1807-0847.dat": "time series.*`periodic`",
+    "gbt_j1807-0847.inf": "time series.*`periodic`",
 }
 NAMES = [*FRB_SNRS, *TOWARDS_THE_CRAB, PULSAR, *WARNED, *REFUSED]
 

@@ -18,7 +18,8 @@ from pulsesift.dispersion import delay_s
 from pulsesift.errors import InputError
 from pulsesift.formats import RawFile, Stream
 from pulsesift.formats.inf import parse_inf
-from pulsesift.formats.pulse_lists import LIST_SUFFIXES, PRESTO, ListedPulse, read_pulse_list
+from pulsesift.formats.pulse_conventions import PRESTO
+from pulsesift.formats.pulse_lists import LIST_SUFFIXES, ListedPulse, read_pulse_list
 from pulsesift.formats.text import lines_of
 from pulsesift.observation import Observation
 from pulsesift.pinned import Pinned

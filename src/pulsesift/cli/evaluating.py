@@ -48,7 +48,7 @@ def evaluate(
     seed: options.Seed = 0,
 ) -> None:
     """Inject bursts, search, and report recall, false candidates and errors. Your files are not changed."""
-    from pulsesift.bursts.evaluation import Population
+    from pulsesift.bursts.population import Population
     from pulsesift.simulate import telescope_named
     from pulsesift.survey.evaluate import Campaign, evaluate_simulated, evaluate_streams, own_bursts
     from pulsesift.survey.grouping import find_streams
@@ -81,7 +81,7 @@ def evaluate(
         thread_mapper(threads) as mapper,
     ):
         settings = replace(settings, model=network)
-        own, failures = own_bursts(streams, settings, mapper)
+        own, failures = own_bursts(streams, settings, mapper, population)
         errors += failures
         if paths and not own:
             report(errors=errors)

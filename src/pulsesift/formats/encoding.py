@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from pulsesift.errors import InputError
 
+SERIES_REFUSAL = "a time series, not a dynamic spectrum; only `periodic` and `fold` take those"
 DEPTHS = (1, 2, 4, 8, 16, 32)
 MAX_CHANNELS = 65536
 MAX_POLARISATIONS = 4
@@ -30,7 +31,7 @@ class Encoding:
         if self.nbits not in DEPTHS:
             raise InputError(f"{self.nbits}-bit samples are not supported (1, 2, 4, 8, 16 and 32 are)")
         if self.nchan == 1:
-            raise InputError("holds a time series (one channel), not a dynamic spectrum")
+            raise InputError(f"holds {SERIES_REFUSAL}")
         if not 1 < self.nchan <= MAX_CHANNELS:
             raise InputError(f"claims {self.nchan} channels; 2 to {MAX_CHANNELS} are supported")
         if not 0 < self.npol <= MAX_POLARISATIONS:

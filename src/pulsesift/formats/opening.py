@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pulsesift.errors import InputError
 from pulsesift.formats import raw
+from pulsesift.formats.encoding import SERIES_REFUSAL
 from pulsesift.formats.files import opened
 from pulsesift.formats.raw_file import OPENING_BYTES, RawFile
 
@@ -35,6 +36,8 @@ def open_file(path: str | os.PathLike[str]) -> RawFile:
         for known in sorted(FORMATS, key=lambda known: not path.name.lower().endswith(known.suffixes)):
             if known.recognises(opening):
                 return known(path, file)
+        if path.suffix.lower() in (".dat", ".inf"):
+            raise InputError(f"is named as {SERIES_REFUSAL}")
         raise InputError(f"is not a {' or '.join(known.format_name for known in FORMATS)} file")
 
 

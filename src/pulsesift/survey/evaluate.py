@@ -8,7 +8,8 @@ import numpy as np
 
 from pulsesift.bursts.candidate import Candidate
 from pulsesift.bursts.chain import find_bursts
-from pulsesift.bursts.evaluation import Evaluation, Population, is_same_sweep, score
+from pulsesift.bursts.evaluation import Evaluation, is_same_sweep, score
+from pulsesift.bursts.population import Population
 from pulsesift.bursts.settings import Settings
 from pulsesift.errors import InputError
 from pulsesift.formats import Stream
@@ -76,15 +77,14 @@ def evaluate_simulated(
 
 
 def own_bursts(
-    streams: Sequence[Stream], settings: Settings, mapper: Mapper, population: Population | None = None
+    streams: Sequence[Stream], settings: Settings, mapper: Mapper, population: Population
 ) -> tuple[dict[Stream, tuple[Candidate, ...]], list[InputError]]:
     """What each stream gives as it is, and why the others cannot be searched for `population`."""
     own, errors = {}, []
     for stream in streams:
         try:
-            if population:
-                with naming_errors([file.path for file in stream.files]):
-                    population.deepest_dm(stream.observation)
+            with naming_errors([file.path for file in stream.files]):
+                population.deepest_dm(stream.observation)
             own[stream] = search_stream(stream, settings, mapper).bursts
         except InputError as error:
             errors.append(error)

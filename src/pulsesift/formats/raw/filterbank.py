@@ -7,14 +7,18 @@ from numpy.typing import NDArray
 
 from pulsesift.errors import InputError
 from pulsesift.formats import sigproc
-from pulsesift.formats.encoding import Encoding
+from pulsesift.formats.encoding import SERIES_REFUSAL, Encoding
 from pulsesift.formats.files import OpenFile
 from pulsesift.formats.raw_file import Calibration, RawFile, Stretch, typical_spacing
 from pulsesift.formats.sampling import looks_like_stokes, sample_spectra
 from pulsesift.formats.sigproc_header import SigprocHeader, read_header, starts_header
 from pulsesift.observation import Observation
 
-_OTHER_DATA_TYPES = {2: "a time series", 3: "folded profiles", 6: "sub-bands that are already dedispersed"}
+_OTHER_DATA_TYPES = {
+    2: SERIES_REFUSAL,
+    3: "folded profiles, not a dynamic spectrum",
+    6: "sub-bands that are already dedispersed, not a dynamic spectrum",
+}
 
 
 class FilterbankFile(RawFile):
@@ -58,7 +62,7 @@ def stated_encoding(header: SigprocHeader) -> Encoding:
     """As far as the header alone tells."""
     values, table = header.values, header.channel_table_mhz
     if values.get("data_type") in _OTHER_DATA_TYPES:
-        raise InputError(f"holds {_OTHER_DATA_TYPES[values['data_type']]}, not a dynamic spectrum")
+        raise InputError(f"holds {_OTHER_DATA_TYPES[values['data_type']]}")
     sigproc.require_keys(header, ["nbits", "tsamp"] + ([] if table else ["nchans", "fch1", "foff"]))
     nchan, npol = values.get("nchans", len(table)), values.get("nifs") or 1
     return Encoding(nchan, values["nbits"], npol, min(npol, 2), big_endian=header.big_endian)

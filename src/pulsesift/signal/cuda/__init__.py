@@ -4,17 +4,13 @@ The arithmetic is the processor's own code, compiled for both. The kernels here 
 This file is the only one that can be imported without numba-cuda.
 """
 
-from importlib.util import find_spec
-
 from pulsesift.errors import InputError
-
-_INSTALL = "install pulsesift's cuda extra, or use the device cpu"
+from pulsesift.extras import require_extra
 
 
 def require_gpu() -> None:
     """Start CUDA, or raise `InputError` with the reason why it cannot be used."""
-    if not find_spec("numba_cuda"):
-        raise InputError(f"the device cuda needs numba-cuda: {_INSTALL}")
+    require_extra("cuda", "the device cuda", "numba_cuda")
     try:
         from numba import cuda
 
@@ -25,4 +21,4 @@ def require_gpu() -> None:
             f"the device cuda needs an NVIDIA GPU and its driver, and none is usable ({cause})"
         ) from error
     if not cuda.is_available():
-        raise InputError(f"the device cuda needs CUDA's compiler library, NVVM: {_INSTALL}")
+        raise InputError("the device cuda needs CUDA's compiler library, NVVM, which the cuda extra brings")
