@@ -22,11 +22,16 @@ BLOCK_SAMPLES = 8192
 _MARGIN = 192
 """Spare samples after each row, for whole vectors and for the widest boxcar."""
 _PHASES = np.arange(4) / 4
+_CACHED_BYTES = 2**23
+"""With less working memory than this, rows are still in some cache when they are read."""
+FULL_PACE = 128
+_ROWS_AHEAD = 8
 
 STEP = np.dtype(
     [
         ("target", np.int64),
         ("sources", np.int64, 4),
+        ("ahead", np.int64),
         ("channels", np.int32, 4),
         ("first", np.int32),
         ("extra", np.int32),
@@ -36,13 +41,17 @@ STEP = np.dtype(
         ("trial", np.int32),
         ("kind", np.int8),
         ("rounding", np.int8),
+        ("is_parked", np.bool_),
+        ("pace", np.uint8),
     ],
     align=True,
 )
 """One row. It is written at byte `target` of the working memory, for times from `first` to `extra` past the
 block's end. A leaf reads `channels` at times `sources`; other rows read the working memory at those bytes.
 The row's sample `t` holds data from times `t + earliest` to `t + latest`. `band` and `trial` say which
-searched band and trial it is, or are -1. `kind` and `rounding` are its node's."""
+searched band and trial it is, or are -1. `kind` and `rounding` are its node's. A parked row is read much
+later, and is written past the caches. Meanwhile a step fetches a parked row from byte `ahead` on, at `pace`
+bytes for every `FULL_PACE` of its own."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,10 +117,13 @@ def _build(level: Level, delay_bytes: bytes) -> Schedule:
     steps["band"] = np.where(rows.searched, band_of[rows.nodes], -1)
     steps["trial"] = np.where(rows.searched, np.cumsum(rows.searched) - 1, -1)
     positions = np.append(np.argsort(order), -1).astype(np.int32)
+    steps, inputs = steps[order], positions[rows.inputs[order]]
+    if memory > _CACHED_BYTES:
+        _park(steps, inputs, np.count_nonzero(group < len(slopes)))
     return Schedule(
-        steps[order],
+        steps,
         rows.heights[order],
-        positions[rows.inputs[order]],
+        inputs,
         memory,
         tree.edges[bands],
         tree.scales[bands],
@@ -119,6 +131,23 @@ def _build(level: Level, delay_bytes: bytes) -> Schedule:
         band_of[rows.nodes[trials]],
         offsets[trials],
     )
+
+
+def _park(steps: NDArray[np.void], inputs: NDArray[np.int32], local: int) -> None:
+    """Mark the rows that the first `local` steps leave for the others, and have those fetch them in time."""
+    read, first_reads = np.unique(inputs[local:], return_index=True)
+    is_parked = (read >= 0) & (read < local)
+    if not is_parked.any():
+        return
+    in_turn = np.argsort(first_reads[is_parked])
+    parked, needed_at = read[is_parked][in_turn], first_reads[is_parked][in_turn] / 4
+    steps["is_parked"][parked] = True
+    # Rows are needed in bursts, but fetched at an even pace: each by a run of steps.
+    later, marks = np.arange(len(steps) - local), np.arange(0, len(parked), _ROWS_AHEAD)
+    row = np.interp(later, needed_at[marks], marks + _ROWS_AHEAD).astype(np.intp).clip(max=len(parked) - 1)
+    run, into_run = np.bincount(row)[row], later - np.searchsorted(row, row)
+    steps["ahead"][local:] = steps["target"][parked[row]] + into_run * BLOCK_SAMPLES // run
+    steps["pace"][local:] = -(-FULL_PACE // run)
 
 
 class _Rows:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pulsesift.kernel import inlined, kernel
 from pulsesift.signal.plan import BOXCAR_SAMPLES
 from pulsesift.signal.ring import LIVE, STORED_SIGMA, Ring
-from pulsesift.signal.schedule import BLOCK_SAMPLES, Schedule
+from pulsesift.signal.schedule import BLOCK_SAMPLES, FULL_PACE, Schedule
 from pulsesift.signal.scratch import scratch
 from pulsesift.signal.simd import (
     add_saturating,
@@ -20,8 +20,10 @@ from pulsesift.signal.simd import (
     largest,
     load,
     maximum,
+    prefetch,
     splat,
     store,
+    store_uncached,
 )
 from pulsesift.signal.tree import HALVED_SUM, LEAF, SUM
 
@@ -191,7 +193,7 @@ def _execute(
         _clear(memory, target, target + begin)
         _clear(memory, target + end, target + length)
         a, b, c, d = step.sources[0], step.sources[1], step.sources[2], step.sources[3]
-        rounding = step.rounding
+        rounding, is_parked, ahead, pace = step.rounding, step.is_parked, step.ahead, np.intp(step.pace)
         if step.kind == LEAF:
             _add_channels(step, samples, oldest, written, start, begin, end, memory)
         elif step.kind == SUM:
@@ -203,13 +205,15 @@ def _execute(
                 )
         elif step.kind == HALVED_SUM:
             for i in range(begin, end, VECTOR):
-                store(
-                    memory,
-                    target + i,
-                    halved(_pair(memory, a + i, b + i), _pair(memory, c + i, d + i), rounding),
-                )
+                prefetch(memory, ahead + i * pace // FULL_PACE)
+                value = halved(_pair(memory, a + i, b + i), _pair(memory, c + i, d + i), rounding)
+                if is_parked:
+                    store_uncached(memory, target + i, value)
+                else:
+                    store(memory, target + i, value)
         else:
             for i in range(begin, end, VECTOR):
+                prefetch(memory, ahead + i * pace // FULL_PACE)
                 store(
                     memory,
                     target + i,
