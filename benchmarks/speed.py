@@ -35,6 +35,8 @@ def in_a_batch(path, dm_max=DM_MAX):
     copies = [path.with_stem(f"{path.stem}-M{beam:02}_0001") for beam in range(1, REPEATS + 2)]
     for copy in copies:
         copy.write_bytes(path.read_bytes())
+    # Writing the copies out would take a core.
+    os.sync()
     finished = []
 
     def note_the_end_of_a_file(task, done, total):
@@ -60,21 +62,20 @@ def headline(folder):
     write_filterbank(path, simulated())
     quick = ("--no-plots", "--dm-max", DM_MAX)
     as_a_process(path)
-    times = {
-        "pulsesift, a file in a batch": in_a_batch(path)[0],
-        "the same to the default DM 3000": in_a_batch(path, 3000)[0],
-        "pulsesift, whole process": median(as_a_process(path, *quick)[0] for _ in range(REPEATS)),
-        "the same with plots": median(as_a_process(path, *quick[1:])[0] for _ in range(REPEATS)),
-        "the first run, compiling": as_a_process(
-            path, *quick, environment={**os.environ, "NUMBA_CACHE_DIR": str(folder)}
-        )[0],
+    cases = {
+        "pulsesift, a file in a batch": lambda: in_a_batch(path)[0],
+        "the same to the default DM 3000": lambda: in_a_batch(path, 3000)[0],
+        "pulsesift, whole process": lambda: as_a_process(path, *quick)[0],
+        "the same with plots": lambda: as_a_process(path, *quick[1:])[0],
     }
-    peer_s = None
     if peers.has_transientx():
-        runs = [peers.transientx(path) for _ in range(REPEATS)]
-        peer_s = times[f"TransientX, with {len(runs[0][0])} candidates to plot"] = median(
-            took for _, took in runs
-        )
+        cases["TransientX"] = lambda: peers.transientx(path)[1]
+    # They take turns, so that a slow spell of the machine is shared out.
+    rounds = [[case() for case in cases.values()] for _ in range(REPEATS)]
+    times = dict(zip(cases, np.median(rounds, axis=0), strict=True))
+    uncached = {**os.environ, "NUMBA_CACHE_DIR": str(folder)}
+    times["the first run, compiling"] = as_a_process(path, *quick, environment=uncached)[0]
+    peer_s = times.get("TransientX")
     header("Reference file", "Seconds", "Times real time", "Times TransientX")
     for name, took in times.items():
         row(

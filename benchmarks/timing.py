@@ -1,5 +1,6 @@
 """Time a `pulsesift` command as a process of its own."""
 
+import os
 import subprocess
 import sys
 import time
@@ -17,6 +18,7 @@ def run_command(*arguments, environment=None, resumes=False, stdin=None):
     """(seconds, peak resident MB). Unless it `resumes`, nothing of an earlier run is there to be skipped."""
     if "-o" in arguments and (out := Path(arguments[arguments.index("-o") + 1])).is_dir() and not resumes:
         (out / "results.sqlite").unlink(missing_ok=True)
+    os.sync()
     command = [sys.executable, "-S", "-c", _METER, sys.executable, "-m", "pulsesift", *map(str, arguments)]
     done = subprocess.run(command, env=environment, stdin=stdin, capture_output=True, text=True, check=False)
     if done.returncode:

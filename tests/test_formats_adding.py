@@ -1,15 +1,14 @@
 """A new raw format takes one module and no edit."""
 
-import os
+import shutil
 import struct
 import subprocess
 import sys
-from pathlib import Path
 
 from searching import assert_found, read_table
 from test_formats_searched import FREQS_MHZ, NCHAN, SIMULATION, STEP_MHZ, TSAMP_S, digitised, pulse
 
-import pulsesift
+from pulsesift.formats import raw
 
 TOY_MODULE = """
 import struct
@@ -42,25 +41,23 @@ class ToyFile(RawFile):
         position_bits = 8 * HEADER.size + start * self.encoding.spectrum_bits
         return [Stretch(start, count, position_bits, Calibration.plain(self.encoding))]
 """
+RUN_WITH_ONE_MORE_MODULE = """
+import sys, types
 
+folder = sys.modules["pulsesift.formats.raw"] = types.ModuleType("pulsesift.formats.raw")
+folder.__path__ = sys.argv[1:]
+from pulsesift.cli import app
 
-def link_tree(original, copy, *inner):
-    """Links to all that `original` holds, but a real folder at `inner`. Compiled kernels stay valid."""
-    copy.mkdir(parents=True)
-    for entry in original.iterdir():
-        if inner and entry.name == inner[0]:
-            link_tree(entry, copy / entry.name, *inner[1:])
-        elif inner or entry.name != "__pycache__":
-            (copy / entry.name).symlink_to(entry)
+app(["search", "night", "-o", "out", "--no-plots"])
+"""
 
 
 def test_one_new_module_makes_a_folder_of_its_files_searchable(tmp_path):
-    package = tmp_path / "src" / "pulsesift"
-    link_tree(Path(pulsesift.__file__).parent, package, "formats", "raw")
-    (package / "formats" / "raw" / "toy.py").write_text(TOY_MODULE)
+    """A copy of the whole package would compile its kernels again, so only `raw` is copied."""
+    folder = shutil.copytree(raw.__path__[0], tmp_path / "raw")
+    (folder / "toy.py").write_text(TOY_MODULE)
     (tmp_path / "night").mkdir()
     header = struct.pack("<4siddd", b"TOY!", NCHAN, FREQS_MHZ[0], -STEP_MHZ, TSAMP_S)
     (tmp_path / "night" / "a.TOY").write_bytes(header + digitised(pulse()).tobytes())
-    command = [sys.executable, "-m", "pulsesift", "search", "night", "-o", "out", "--no-plots"]
-    subprocess.run(command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(package.parent)}, check=True)
+    subprocess.run([sys.executable, "-c", RUN_WITH_ONE_MORE_MODULE, folder], cwd=tmp_path, check=True)
     assert_found(read_table(tmp_path / "out" / "bursts.csv"), SIMULATION.tracks, SIMULATION.observation)

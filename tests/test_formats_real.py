@@ -17,8 +17,8 @@ REFUSED = {
     "search/fake_16bit_header_only.fil": "no data",
     "search/parkes_uwl_header_only_0.sf": "no whole row",
     "search/gbt_j1807-0847.tim": "time series",
-    "search/gbt_j1807-0847.dat": "not a SIGPROC",
-    "search/gbt_j1807-0847.inf": "not a SIGPROC",
+    "search/gbt_j1807-0847.dat": "time series",
+    "search/gbt_j1807-0847.inf": "time series",
     "folded/archives/J1827-0750_2020-01-10-08_29_29_zap.ar": "fold-mode",
 }
 

@@ -176,7 +176,11 @@ def test_a_list_is_folded_in_one_read_and_each_as_if_alone(tmp_path, two_pulsars
     assert len({row["pfd"] for row in outcome.rows}) == len(list((outcome.out / "folds").iterdir())) == 100
     (tmp_path / "one.txt").write_text(f"1 {SLOW.dm} 0 {1 / SLOW.period_s} 0 10\n")
     (alone,) = command("fold", tmp_path, two_pulsars, "--candidates", tmp_path / "one.txt").rows
-    twins = [(row["period_s"], row["dm"], row["snr"]) for row in outcome.rows if abs(row["dm"] - SLOW.dm) < 5]
+    twins = [
+        (row["period_s"], row["dm"], row["snr"])
+        for row in outcome.rows
+        if row["listed"] in ("list.txt:1", "list.txt:2")
+    ]
     assert twins == [(alone["period_s"], alone["dm"], alone["snr"])] * 2
 
 

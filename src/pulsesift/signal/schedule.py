@@ -119,7 +119,7 @@ def _build(level: Level, delay_bytes: bytes) -> Schedule:
     positions = np.append(np.argsort(order), -1).astype(np.int32)
     steps, inputs = steps[order], positions[rows.inputs[order]]
     if memory > _CACHED_BYTES:
-        _park(steps, inputs, np.count_nonzero(group < len(slopes)))
+        _park(steps, inputs, int(np.sum(group < len(slopes))))
     return Schedule(
         steps,
         rows.heights[order],

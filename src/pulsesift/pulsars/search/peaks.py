@@ -71,7 +71,8 @@ class Searcher:
             by_harmonics = [self._sum_harmonics(spectrum) for spectrum in own]
             found += (_table(*rows.T, dm, accel, False) for rows, dm in zip(by_harmonics, dms, strict=True))
             if job.bins:
-                white = np.fft.irfft(own, norm="ortho", out=scratch("moved", series.shape, np.float32))
+                white = scratch("moved", series.shape, np.float32)
+                np.fft.irfft(own, norm="ortho", out=white)
                 for folds, dm in zip(
                     find_folds(white, job.samples, job.bins, self.lowest_snr), dms, strict=True
                 ):

@@ -52,7 +52,7 @@ class Excerpt:
     def read(self, start: int, count: int) -> Block:
         block = self._stream.read(self.first + start, count)
         if _holds_levels(block):
-            return Block.unscaled(np.ascontiguousarray(block.samples[:, self.order]))
+            return replace(block, samples=block.samples[:, self.order].copy())
         values = block.intensity()[:, self.order]
         return Block.unscaled(np.ascontiguousarray(np.where(np.isfinite(values), values, self.means)))
 
