@@ -7,6 +7,7 @@ fails or complains, or if two environments disagree.
 import csv
 import math
 import os
+import re
 import subprocess
 import sys
 import time
@@ -84,10 +85,8 @@ def _try(place, *requirements):
     header(place.name, "Seconds")
     for command in _COMMANDS:
         seconds, done = _sealed(place, command)
-        complaints = [
-            line for line in done.stderr.splitlines() if not line.startswith(("Compiling", "warning: "))
-        ]
-        _require(not done.returncode and not complaints, f"{command}: {done.stderr}")
+        is_quiet = re.fullmatch(r"((Compiling|warning: ).*\n|\w+: \d+%\n)*", done.stderr)
+        _require(not done.returncode and is_quiet, f"{command}: {done.stderr}")
         row(f"`{command.split()[0]}`", f"{seconds:.1f}")
     for extra, command in _NEED_EXTRAS.items():
         done = _sealed(place, command)[1]
