@@ -1,7 +1,9 @@
 """Run the real command on simulated files."""
 
 import csv
+import math
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +26,11 @@ def run(*arguments):
     return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
+def read_texts(path):
+    with path.open(newline="", encoding="utf-8", errors="surrogateescape") as file:
+        return list(csv.DictReader(file))
+
+
 def read_table(path):
     def value(text):
         try:
@@ -31,8 +38,7 @@ def read_table(path):
         except ValueError:
             return text
 
-    with path.open(newline="", encoding="utf-8") as file:
-        return [{name: value(text) for name, text in row.items()} for row in csv.DictReader(file)]
+    return [{name: value(text) for name, text in row.items()} for row in read_texts(path)]
 
 
 @dataclass
@@ -43,15 +49,25 @@ class Outcome:
     out: Path
 
 
-def search(folder, *arguments, plots=False):
-    result = run("search", *arguments, "-o", folder / "out", "--plots" if plots else "--no-plots")
-    table = folder / "out" / "bursts.csv"
+def outcome_of(command, table_name, folder, *arguments, plots=False):
+    result = run(command, *arguments, "-o", folder / "out", "--plots" if plots else "--no-plots")
+    table = folder / "out" / table_name
     rows = read_table(table) if table.exists() or not result.exit_code else []
     return Outcome(rows, result.exit_code, result.stderr, folder / "out")
 
 
+search = partial(outcome_of, "search", "bursts.csv")
+
+
 def standard(bursts=(PULSE,), interference=(), seed=0, **header):
     return Simulation(replace(STANDARD, **header), bursts, interference, seed)
+
+
+def brief(bursts=(PULSE,), interference=(), **header):
+    """The standard data, ending half a second after the last sweep."""
+    end_s = max(burst.toa_s + burst.dm * STANDARD.unit_sweep_s + burst.width_s for burst in bursts) + 0.5
+    nsamples = 1024 * math.ceil(end_s / STANDARD.tsamp_s / 1024)
+    return standard(bursts, interference, nsamples=min(nsamples, STANDARD.nsamples), **header)
 
 
 def half_sample_delays(nchan, nsamples, dm):

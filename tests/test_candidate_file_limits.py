@@ -4,8 +4,6 @@ import gzip
 import io
 import json
 import struct
-import subprocess
-import sys
 import zipfile
 import zlib
 
@@ -14,14 +12,15 @@ import pytest
 from folded_files import pulsar_cube, write_archive, write_pfd
 from hypothesis import given
 from hypothesis import strategies as st
+from refusing import run_capped
 from test_rfifind import write_mask
 
 from pulsesift.errors import InputError
 from pulsesift.formats.rfifind_file import read_mask
 from pulsesift.training.maskrcnn.coco import read_coco
 
-READ_EACH = """
-import resource, sys
+READERS = """
+import sys
 from pathlib import Path
 from pulsesift.errors import InputError
 from pulsesift.formats.bad_frequencies import read_bad_frequencies as birds
@@ -32,10 +31,9 @@ from pulsesift.formats.labels import read_labels
 from pulsesift.formats.pulse_lists import read_pulse_list as pulses
 from pulsesift.formats.rfifind_file import read_mask as mask
 from pulsesift.training.maskrcnn.coco import read_coco as coco
-
+"""
+READ_EACH = """
 labels = lambda path: list(read_labels(path, []))
-in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
-resource.setrlimit(resource.RLIMIT_AS, (in_use + (250 << 20),) * 2)
 for path in map(Path, sys.argv[1:]):
     try:
         globals()[path.suffix[1:]](path)
@@ -80,7 +78,6 @@ def with_card(archive, key, value):
     return archive[:start] + f"{value:20}".encode() + archive[start + 20 :]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="measures its memory in /proc")
 def test_each_limit_is_named_within_a_cap_on_memory_and_time(tmp_path):
     cube = pulsar_cube(shape=(2, 2, 8))
     pfd, archive = (write(tmp_path / "sample", cube).read_bytes() for write in (write_pfd, write_archive))
@@ -120,9 +117,7 @@ def test_each_limit_is_named_within_a_cap_on_memory_and_time(tmp_path):
         with path.open("wb") as file:
             file.write(content)
             file.truncate(size or len(content))
-    done = subprocess.run(
-        [sys.executable, "-c", READ_EACH, *paths], capture_output=True, text=True, timeout=120
-    )
+    done = run_capped(READ_EACH, *paths, timeout=120, imports=READERS, room=250 << 20)
     assert done.returncode == 0, done.stderr
     for path, case, message in zip(paths, cases, done.stdout.splitlines(), strict=True):
         assert message.startswith(f"{path}: ") and case[-1] in message

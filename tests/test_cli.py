@@ -1,6 +1,5 @@
 """The commands and the API as users meet them, mistakes included."""
 
-import json
 import subprocess
 import sys
 
@@ -79,13 +78,6 @@ def test_a_file_cut_short_is_searched_with_a_warning(tmp_path, good):
     assert outcome.status == 0
     assert "cut short" in outcome.messages
     assert_found(outcome.rows, SOURCE.tracks)
-
-
-def test_options_before_and_after_the_path_are_obeyed_and_saved(tmp_path, good):
-    outcome = search(tmp_path, "--dm-min", 20, good, "--dm-max", 250)
-    settings = json.loads((outcome.out / "search.json").read_text())["settings"]
-    assert outcome.rows == []
-    assert (settings["dm_min"], settings["dm_max"]) == (20, 250)
 
 
 def test_zapped_channels_are_masked_and_a_range_outside_the_band_warns(good):

@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 from urllib.parse import unquote
@@ -21,14 +21,14 @@ from pulsesift.formats import Stream, open_file, write_filterbank, write_psrfits
 from pulsesift.formats.inf import parse_inf
 from pulsesift.formats.pulse_lists import read_pulse_list
 from pulsesift.formats.text import lines_of
-from pulsesift.observation import Block, Observation
+from pulsesift.observation import Observation
 from pulsesift.results.export.fetch_images import fetch_images
 from pulsesift.results.records import Pulse
 from pulsesift.results.store import open_store
 from pulsesift.results.store.bursts import Searched, add_stream
 from pulsesift.results.store.labels import set_label
 from pulsesift.signal.mask_log import TileMask
-from pulsesift.simulate import Burst, Simulation
+from pulsesift.simulate import ArraySource, Burst, Simulation
 from pulsesift.survey.ledger import Ledger
 
 FALLING = Observation(
@@ -42,15 +42,6 @@ AWKWARD = 'a, "b" <c>&\td'
 bands = pytest.mark.parametrize("observation", [FALLING, RISING], ids=["falling", "rising"])
 
 
-@dataclass
-class Held:
-    observation: Observation
-    samples: np.ndarray
-
-    def read(self, start, count):
-        return Block.unscaled(self.samples[start : start + count])
-
-
 def record(folder, observation=FALLING, parts=1, name="obs", npol=0):
     """Files with one burst, which crosses from the second into the third if there are three."""
     simulation = Simulation(observation, [Burst(DM, TOA_S, 60, 8e-3)], (), 1)
@@ -59,7 +50,7 @@ def record(folder, observation=FALLING, parts=1, name="obs", npol=0):
     paths = [folder / f"{name}_{part + 1:04d}{'.fits' if npol else '.fil'}" for part in range(parts)]
     for part, (path, piece) in enumerate(zip(paths, np.split(samples, parts), strict=True)):
         start = observation.start_seconds + part * len(piece) * observation.tsamp_s
-        held = Held(replace(observation, nsamples=len(piece), start_seconds=start), piece)
+        held = ArraySource(replace(observation, nsamples=len(piece), start_seconds=start), piece)
         write_psrfits(path, held, npol) if npol else write_filterbank(path, held)
     return paths
 
@@ -197,7 +188,9 @@ def test_fetch_files_are_laid_out_as_a_real_one(out, real_data):
 def test_dm_time_equals_plain_sums_across_blocks_and_past_the_ends():
     observation = replace(FALLING, freqs_mhz=FALLING.freqs_mhz[::16], nsamples=1500)
     samples = np.random.default_rng(0).normal(size=(1500, 4)).astype(np.float32)
-    images = fetch_images(Held(observation, samples), np.zeros(4, np.float32), np.zeros(4, bool), 0.5, DM, 5)
+    images = fetch_images(
+        ArraySource(observation, samples), np.zeros(4, np.float32), np.zeros(4, bool), 0.5, DM, 5
+    )
     padded, sums = np.pad(samples, ((1000, 1000), (0, 0))), np.zeros((256, 256))
     for row, dm in enumerate(np.linspace(0, 2 * DM, 256)):
         for channel, freq in enumerate(observation.freqs_mhz):
@@ -238,7 +231,7 @@ def test_cutouts_keep_values_and_times(tmp_path, nbits, npol, written):
 def test_cutouts_hold_no_nan(tmp_path):
     samples = np.full((3072, 64), 5, np.float32)
     samples[1800:2000], samples[:, 3] = np.nan, np.nan
-    write_filterbank(tmp_path / "a.fil", Held(replace(FALLING, nbits=32), samples))
+    write_filterbank(tmp_path / "a.fil", ArraySource(replace(FALLING, nbits=32), samples))
     out = store_of(tmp_path / "out", [tmp_path / "a.fil"], candidates=[found(), found(-0.1, dm=0.0)])
     for path in exported(out, "filterbank"):
         cutout = open_file(path)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from refusing import refusal
 from test_formats_series import INF
 
 from pulsesift.errors import InputError
@@ -47,13 +48,6 @@ BIRDS = "#Freq Width #harm grow? bary?\n28.5 0.5 2 0 0\n60.0 0.5 2 1\n"
 def saved(folder, text, name="list"):
     (folder / name).write_bytes(text.encode())
     return folder / name
-
-
-def refusal(read, path):
-    with pytest.raises(InputError) as caught:
-        read(path)
-    assert str(caught.value).startswith(f"{path}: ") and "\n" not in str(caught.value)
-    return str(caught.value)
 
 
 def test_an_accel_list_without_a_dm_in_its_name_is_read_whole(tmp_path):

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from refusing import refusal
 
 from pulsesift.errors import InputError
 from pulsesift.formats import open_file, pipe
@@ -53,20 +54,11 @@ def read_all(source):
     return source.read(0, source.observation.nsamples)
 
 
-def refusal(path):
-    """The message with which `path` is refused, checked to be one line that names it."""
-    with pytest.raises(InputError) as caught:
-        open_file(path)
-    message = str(caught.value)
-    assert message.startswith(f"{path}: ") and message.isprintable()
-    return message.removeprefix(f"{path}: ")
-
-
 def check_refused_or_sound(path):
     try:
         file = open_file(path)
     except InputError:
-        refusal(path)
+        refusal(open_file, path)
         return
     header = file.observation
     assert 0 < header.nsamples * header.nchan <= 101 * 8 * path.stat().st_size
@@ -224,16 +216,16 @@ def test_a_file_cut_short_opens_with_a_warning(tmp_path, keys, note):
     ],
 )
 def test_impossible_headers_are_refused(tmp_path, keys, cause):
-    assert cause in refusal(make_filterbank(tmp_path / "a", np.zeros((8, 4), "u1"), **keys))
+    assert cause in refusal(open_file, make_filterbank(tmp_path / "a", np.zeros((8, 4), "u1"), **keys))
 
 
 def test_other_things_are_refused(tmp_path):
     path = tmp_path / "a.fil"
-    assert "No such file" in refusal(path)
-    assert "not a regular file" in refusal(tmp_path)
+    assert "No such file" in refusal(open_file, path)
+    assert "not a regular file" in refusal(open_file, tmp_path)
     for content, cause in (b"", "empty"), (b"%PDF", "not a SIGPROC"), (text("HEADER_START"), "cut short"):
         path.write_bytes(content)
-        assert cause in refusal(path)
+        assert cause in refusal(open_file, path)
 
 
 def test_reads_past_the_data_fail(tmp_path):

@@ -15,6 +15,7 @@ import pytest
 from folded_files import centres_mhz, pulsar_cube, write_archive, write_pfd, write_phcx, write_plot
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from refusing import refusal
 
 import pulsesift
 from pulsesift.errors import InputError
@@ -31,14 +32,6 @@ def assert_views_of(fold, cube, tolerance=1e-9):
     np.testing.assert_allclose(fold.time_phase, cube.sum(axis=1), atol=tolerance)
     np.testing.assert_allclose(fold.freq_phase, cube.sum(axis=0), atol=tolerance)
     np.testing.assert_allclose(fold.freqs_mhz, centres_mhz(cube.shape[1]))
-
-
-def refusal(path):
-    with pytest.raises(InputError) as caught:
-        read_fold(path)
-    message = str(caught.value)
-    assert message.startswith(f"{path}: ") and "\n" not in message
-    return message
 
 
 def edited(path, old, new):
@@ -108,7 +101,7 @@ def test_pfd_with_false_sizes_is_refused(tmp_path):
         (content.replace(struct.pack("<d", 60), struct.pack("<d", np.nan)), "not usable numbers"),
     ]:
         path.write_bytes(damaged)
-        assert cause in refusal(path)
+        assert cause in refusal(read_fold, path)
 
 
 @pytest.mark.parametrize("name", ["a.phcx", "a.phcx.gz"])
@@ -149,14 +142,14 @@ def test_phcx_from_another_editor_or_without_a_barycentric_period(tmp_path):
 )
 def test_refusals_name_the_cause(tmp_path, content, cause):
     (tmp_path / "a").write_bytes(content)
-    assert cause in refusal(tmp_path / "a")
+    assert cause in refusal(read_fold, tmp_path / "a")
 
 
 def test_only_regular_files_are_opened(tmp_path):
     os.mkfifo(tmp_path / "pipe.pfd")
-    assert "not a regular file" in refusal(tmp_path / "pipe.pfd")
-    assert "not a regular file" in refusal(tmp_path)
-    assert "cannot be read" in refusal(tmp_path / "absent.pfd")
+    assert "not a regular file" in refusal(read_fold, tmp_path / "pipe.pfd")
+    assert "not a regular file" in refusal(read_fold, tmp_path)
+    assert "cannot be read" in refusal(read_fold, tmp_path / "absent.pfd")
 
 
 @pytest.mark.parametrize("pol_type", ["AA+BB", "AABB", "AABBCRCI", "IQUV"])
@@ -175,7 +168,7 @@ def test_archive_period(tmp_path, table):
 
 
 def test_archive_needs_a_period_only_to_dedisperse(tmp_path):
-    assert "gives no period" in refusal(write_archive(tmp_path / "a.ar", CUBE, period_in=None))
+    assert "gives no period" in refusal(read_fold, write_archive(tmp_path / "a.ar", CUBE, period_in=None))
     assert np.isnan(
         read_fold(write_archive(tmp_path / "a.ar", CUBE, period_in=None, dedispersed=True)).period_s
     )
@@ -184,8 +177,8 @@ def test_archive_needs_a_period_only_to_dedisperse(tmp_path):
 def test_unusable_archives(tmp_path):
     path = write_archive(tmp_path / "a.ar", CUBE)
     path.write_bytes(path.read_bytes()[:-2880])
-    assert "cut short" in refusal(path)
-    assert "search-mode" in refusal(edited(path, b"'PSR     '", b"'SEARCH  '"))
+    assert "cut short" in refusal(read_fold, path)
+    assert "search-mode" in refusal(read_fold, edited(path, b"'PSR     '", b"'SEARCH  '"))
 
 
 def test_npz_round_trip(tmp_path):
@@ -208,14 +201,14 @@ def test_npz_as_users_save_it(tmp_path):
 def test_npz_is_neither_unpickled_nor_believed(tmp_path):
     path = tmp_path / "a.npz"
     np.savez(path, profile=np.array([{}] * 4))
-    assert "not an array of real numbers" in refusal(path)
+    assert "not an array of real numbers" in refusal(read_fold, path)
     header = io.BytesIO()
     np.lib.format.write_array_header_1_0(
         header, {"descr": "<f8", "fortran_order": False, "shape": (1 << 40,)}
     )
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr("profile.npy", header.getvalue())
-    assert "damaged" in refusal(path)
+    assert "damaged" in refusal(read_fold, path)
 
 
 def test_plots_of_other_files():
@@ -292,7 +285,7 @@ def test_damage_gives_a_fold_or_a_named_error(samples, tmp_path_factory, data, d
     try:
         assert isinstance(read_fold(path), Fold)
     except InputError:
-        refusal(path)
+        refusal(read_fold, path)
 
 
 REFUSED = {

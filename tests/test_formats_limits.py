@@ -1,21 +1,19 @@
 """No header costs more than its data are worth: it is refused at once, or searched."""
 
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from refusing import run_capped
 from searching import run
 from test_formats_filterbank import frequency_table, make_filterbank, noise, text
 from test_formats_psrfits import header_bytes, levels, make_psrfits
 from test_formats_series import INF, make_dat, make_tim
 
 CAPPED_COMMANDS = """
-import json, resource, sys
-resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
+import json, sys
 from pulsesift.cli import app
 for command in json.loads(sys.argv[1]):
     assert app([*command, "-o", "out", "--threads", "1"], standalone_mode=False) == 1
@@ -53,18 +51,14 @@ def series_past_each_limit(folder):
     yield make_dat(folder, "()" * 2**15 + INF).with_suffix(".inf"), "65,536 characters"
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on the address space that is enforced")
 def test_each_limit_is_named_at_once_in_little_memory(tmp_path):
     raw, series = dict(files_past_each_limit(tmp_path)), dict(series_past_each_limit(tmp_path))
     commands = [["search", *raw], ["periodic", *series], ["search", "-"]]
-    done = subprocess.run(
-        [sys.executable, "-c", CAPPED_COMMANDS, json.dumps(commands, default=str)],
-        input=(tmp_path / "header.fil").read_bytes(),
-        cwd=tmp_path,
-        capture_output=True,
-        timeout=60,
-    )
-    lines = done.stderr.decode().splitlines()
+    with (tmp_path / "header.fil").open("rb") as piped:
+        done = run_capped(
+            CAPPED_COMMANDS, json.dumps(commands, default=str), timeout=60, stdin=piped, cwd=tmp_path
+        )
+    lines = done.stderr.splitlines()
     assert done.returncode == 0, lines
     for name, words in (raw | series | {"standard input": "limit of 2 MiB"}).items():
         assert any(line.startswith(f"error: {name}: ") and words in line for line in lines), (name, lines)

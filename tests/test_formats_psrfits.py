@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from test_formats_filterbank import check_refused_or_sound, noise, read_all, refusal
+from refusing import refusal
+from test_formats_filterbank import check_refused_or_sound, noise, read_all
 
 from pulsesift.formats import open_file
 
@@ -213,7 +214,7 @@ def test_a_file_cut_in_mid_row_keeps_its_whole_rows(tmp_path):
     np.testing.assert_array_equal(read_all(file).samples, intensity_of(levels())[:16])
     assert "0.016 s less" in file.warnings[0]
     os.truncate(path, 2 * 2880 + 100)
-    assert "no whole row" in refusal(path)
+    assert "no whole row" in refusal(open_file, path)
 
 
 def test_rows_past_naxis2_are_not_left_out_in_silence(tmp_path):
@@ -257,7 +258,7 @@ def test_padding_and_later_extensions_are_not_rows(tmp_path, naxis2):
     ],
 )
 def test_impossible_headers_are_refused(tmp_path, cards, cause):
-    assert cause in refusal(make_psrfits(tmp_path / "a", levels(8, 4), **cards))
+    assert cause in refusal(open_file, make_psrfits(tmp_path / "a", levels(8, 4), **cards))
 
 
 def test_threads_read_rows_larger_than_the_cache(tmp_path):

@@ -7,7 +7,8 @@ import sys
 import numpy as np
 import pytest
 from astropy.io import fits
-from test_formats_filterbank import make_filterbank, read_all, refusal
+from refusing import refusal
+from test_formats_filterbank import make_filterbank, read_all
 from test_formats_psrfits import levels, make_psrfits
 
 from pulsesift.formats import open_file
@@ -47,7 +48,7 @@ def test_every_listed_file_matches_its_description(real_data):
 
 @pytest.mark.parametrize(("name", "cause"), REFUSED.items())
 def test_unsearchable_files_are_refused(real_data, name, cause):
-    assert cause in refusal(real_data / name)
+    assert cause in refusal(open_file, real_data / name)
 
 
 def test_one_burst_in_both_formats(real_data, intensity):

@@ -7,7 +7,8 @@ from dataclasses import astuple
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from test_formats_ephemerides import refusal, saved
+from refusing import refusal
+from test_formats_ephemerides import saved
 
 from pulsesift.errors import InputError
 from pulsesift.formats.bad_frequencies import read_bad_frequencies

@@ -19,6 +19,16 @@ pytest.importorskip("torchvision")
 pytest.importorskip("timm")
 
 
+@pytest.fixture(scope="module", autouse=True)
+def few_detections():
+    """An untrained network fills its whole quota, and drawing those masks is most of an export."""
+    from pulsesift.training.maskrcnn import network
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(network, "_MOST_DETECTIONS", 8)
+        yield
+
+
 @pytest.fixture(scope="module")
 def annotations(tmp_path_factory):
     folder = tmp_path_factory.mktemp("set")

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from searching import Outcome, read_table, run
+from searching import outcome_of
 
 import pulsesift
 from pulsesift.barycentre import barycentric_delays_s
@@ -19,12 +19,8 @@ FAST, SLOW = Pulsar(0.0071234, 31, 18, 0.12), Pulsar(0.4321, 75, 18, 0.01, phase
 TO_DM = ("--dm-max", 100)
 
 
-def command(name, folder, *arguments, plots=False):
-    result = run(name, *arguments, "-o", folder / "out", "--plots" if plots else "--no-plots")
-    table = folder / "out" / "pulsars.csv"
-    return Outcome(
-        read_table(table) if table.exists() else None, result.exit_code, result.stderr, table.parent
-    )
+def command(name, *arguments, plots=False):
+    return outcome_of(name, "pulsars.csv", *arguments, plots=plots)
 
 
 def written(path, pulsars, observation=SMALL, interference=(), seed=0):

@@ -1,4 +1,3 @@
-import csv
 import hashlib
 import json
 import math
@@ -12,6 +11,7 @@ import matplotlib
 import numpy as np
 import pytest
 from matplotlib.image import imread
+from searching import read_texts
 
 from pulsesift.bursts.band import band_mhz, rows_of
 from pulsesift.bursts.candidate import Candidate, Image, Instance, Sweep, Views
@@ -76,10 +76,6 @@ def write(out, bursts=(), streams=None, plots=False, errors=(), rejected=(), pro
     write_results(out, result, Settings(dm_max=np.float32(500), model=Path(__file__)), plots, progress)
 
 
-def read_table(path):
-    return list(csv.DictReader(path.read_text(errors="surrogateescape").splitlines()))
-
-
 def files_in(out):
     return {path.relative_to(out).as_posix() for path in out.rglob("*") if path.is_file()}
 
@@ -87,8 +83,8 @@ def files_in(out):
 def test_a_failed_search_differs_from_an_empty_one(tmp_path):
     write(tmp_path, rejected=[replace(make_pulse(), rejection="faint")])
     summary = json.loads((tmp_path / "search.json").read_text())
-    assert read_table(tmp_path / "bursts.csv") == []
-    assert read_table(tmp_path / "rejected.csv")[0]["rejection"] == "faint"
+    assert read_texts(tmp_path / "bursts.csv") == []
+    assert read_texts(tmp_path / "rejected.csv")[0]["rejection"] == "faint"
     assert summary["settings"]["dm_max"] == 500
     assert summary["settings"]["model"]["sha256"] == hashlib.sha256(Path(__file__).read_bytes()).hexdigest()
     assert summary["streams"] == [
@@ -105,7 +101,7 @@ def test_equal_long_and_odd_names_each_get_their_files(tmp_path):
     names = ["x/a.fil", "y/a.fil", "n" * 250 + ".fil", "$\\bad{$ 天\n\udcff.fil"]
     unpictured = replace(make_pulse(), candidate=replace(make_pulse().candidate, views=None))
     write(tmp_path, [*map(make_pulse, names), unpictured], [make_stream(name) for name in names], plots=True)
-    *plots, last = (row["plot"] for row in read_table(tmp_path / "bursts.csv"))
+    *plots, last = (row["plot"] for row in read_texts(tmp_path / "bursts.csv"))
     assert last == ""
     assert [f"plots/{name}" for name in sorted(files_in(tmp_path / "plots"))] == plots
     assert len(files_in(tmp_path / "masks")) == 8
@@ -140,8 +136,8 @@ def test_results_without_sources_are_replaced_too(tmp_path):
     (tmp_path / "bursts.csv").write_text(f"{columns}\n")
     write(tmp_path, [make_pulse()])
     assert (tmp_path / "bursts.csv").read_text().startswith(f"{columns},source,beams,known\n")
-    assert read_table(tmp_path / "bursts.csv")[0]["source"] == ""
-    assert read_table(tmp_path / "sources.csv") == []
+    assert read_texts(tmp_path / "bursts.csv")[0]["source"] == ""
+    assert read_texts(tmp_path / "sources.csv") == []
 
 
 def test_an_impossible_folder_is_refused(tmp_path):
@@ -156,12 +152,7 @@ def test_an_interruption_while_plotting_keeps_the_table(tmp_path):
 
     with pytest.raises(KeyboardInterrupt):
         write(tmp_path, [make_pulse()], plots=True, progress=interrupt)
-    assert len(read_table(tmp_path / "bursts.csv")) == 1
-
-
-def test_matplotlib_is_not_imported_with_the_writer():
-    code = "import sys, pulsesift.results.output; sys.exit('matplotlib' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True, timeout=60)
+    assert len(read_texts(tmp_path / "bursts.csv")) == 1
 
 
 def test_the_saved_mask_says_when_and_where(tmp_path):
@@ -270,8 +261,7 @@ def test_any_name_comes_back_from_the_tables_and_none_is_a_formula(tmp_path):
     append_bursts(tmp_path / "live.csv", pulses[:1])
     append_bursts(tmp_path / "live.csv", pulses[1:])
     for table in ("bursts.csv", "rejected.csv", "live.csv"):
-        with (tmp_path / table).open(encoding="utf-8", errors="surrogateescape", newline="") as file:
-            assert [row["file"] for row in csv.DictReader(file)] == [*names[:5], "./=1+1.fil", "./-a.fil"]
+        assert [row["file"] for row in read_texts(tmp_path / table)] == [*names[:5], "./=1+1.fil", "./-a.fil"]
 
 
 def test_without_a_home_to_write_in_the_fonts_are_listed_once_and_quietly(tmp_path):

@@ -9,8 +9,7 @@ from searching import FALLING, RISING, read_table, run, search_source
 
 from pulsesift.errors import InputError
 from pulsesift.formats import write_filterbank
-from pulsesift.formats.rfifind import Masked
-from pulsesift.formats.rfifind_file import read_mask
+from pulsesift.formats.rfifind import Masked, read_mask
 from pulsesift.simulate import Burst, Simulation
 
 

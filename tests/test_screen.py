@@ -1,6 +1,5 @@
 """Screening through the command and the API."""
 
-import csv
 import math
 import pickle
 import shutil
@@ -12,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from folded_files import centres_mhz, pulsar_cube, write_archive, write_pfd, write_phcx, write_plot
-from searching import run
+from searching import read_texts, run
 
 import pulsesift
 from pulsesift.fold import VIEWS
@@ -22,14 +21,9 @@ from pulsesift.simulate.folds import KINDS, random_candidate
 WRITERS = {".pfd": write_pfd, ".phcx": write_phcx, ".ar": write_archive, ".png": write_plot}
 
 
-def rows_of(path):
-    with path.open(encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file))
-
-
 def screen(folder, *arguments):
     result = run("screen", *arguments, "-o", folder / "out")
-    return result, rows_of(folder / "out" / "pulsars.csv")
+    return result, read_texts(folder / "out" / "pulsars.csv")
 
 
 def fold_of(cube, dm=60.0):
@@ -190,7 +184,7 @@ def test_evaluate_reports_by_survey_and_names_bad_rows(tmp_path):
     (tmp_path / "labels.csv").write_text("\n".join([*lines, "0.pfd,perhaps,A"]))
     result = run("evaluate", "screen", tmp_path / "labels.csv", "-o", tmp_path)
     assert result.exit_code == 1 and "line 9" in result.stderr
-    metrics = {row.pop("survey"): row for row in rows_of(tmp_path / "metrics.csv")}
+    metrics = {row.pop("survey"): row for row in read_texts(tmp_path / "metrics.csv")}
     assert [metrics["all"][name] for name in ("precision", "recall", "f1")] == ["0.500", "0.667", "0.571"]
     assert [metrics["A"][name] for name in ("f1", "map", "cmc1")] == ["1.000"] * 3
     assert metrics["'=B"]["false"] == "2"
@@ -198,7 +192,7 @@ def test_evaluate_reports_by_survey_and_names_bad_rows(tmp_path):
 
 
 def test_real_candidates(real_data, tmp_path):
-    labels = {row["file"]: row["label"] != "non-pulsar" for row in rows_of(real_data / "folded.csv")}
+    labels = {row["file"]: row["label"] != "non-pulsar" for row in read_texts(real_data / "folded.csv")}
     result = pulsesift.screen(real_data / "folded", keep_going=True)
     verdicts = {str(row.file.relative_to(real_data)): row.is_pulsar for row in result.candidates}
     assert np.mean([verdicts[file] == label for file, label in labels.items() if file]) >= 0.95

@@ -2,12 +2,11 @@
 
 import json
 import os
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from refusing import run_capped
 from searching import (
     FALLING,
     PULSE,
@@ -182,7 +181,6 @@ def test_absurd_numbers_are_refused_in_one_line(tmp_path, arguments, cause):
     assert not (tmp_path / "out").is_file()
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="other systems do not enforce RLIMIT_AS")
 def test_long_sweeps_stay_within_two_gigabytes_or_are_refused_with_the_figure(tmp_path):
     set_ups = {
         "nenufar": (192, 45, 82.5, 5.12e-6, 0.25),
@@ -194,19 +192,8 @@ def test_long_sweeps_stay_within_two_gigabytes_or_are_refused_with_the_figure(tm
         observation = replace(Telescope.spanning(name, *set_up).observation(seconds), start_day=60000 + day)
         write_filterbank(tmp_path / f"{name}.fil", Simulation(observation))
     os.truncate(tmp_path / "channels.fil", (tmp_path / "channels.fil").stat().st_size + 2**33)  # Sparse.
-    limited = (
-        "import resource as r; r.setrlimit(r.RLIMIT_AS, (2**31, 2**31)); import pulsesift.cli as c; c.run()"
-    )
-    options = ["--dm-max", "100", "--no-plots", "--threads", "1"]
-    environment = {**os.environ, "OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "2"}
-    process = subprocess.run(
-        [sys.executable, "-c", limited, "search", ".", *options],
-        cwd=tmp_path,
-        env=environment,
-        capture_output=True,
-        text=True,
-        timeout=600,
-    )
+    command = "search", ".", "--dm-max", "100", "--no-plots", "--threads", "1"
+    process = run_capped("import pulsesift.cli; pulsesift.cli.run()", *command, timeout=600, cwd=tmp_path)
     (tmp_path / "channels.fil").unlink()
     errors = dict(line.split(": ", 2)[1:] for line in process.stderr.splitlines() if line.startswith("error"))
     assert process.returncode == 1

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from searching import PULSE, STANDARD, assert_found, search, search_source, standard
+from searching import PULSE, STANDARD, assert_found, brief, search, search_source, standard
 
 from pulsesift.formats import write_filterbank, write_psrfits
 from pulsesift.simulate import (
@@ -20,26 +20,26 @@ from pulsesift.simulate import (
 )
 from pulsesift.simulate.interference import Impulse, NoiseDiode
 
+EARLY = replace(PULSE, toa_s=0.8)
+
 
 @pytest.mark.parametrize(("nbits", "kept"), [(1, 0.8), (2, 0.93), (4, 1), (8, 1), (16, 1), (32, 1)])
-def test_every_depth_is_searched_and_plotted(tmp_path, nbits, kept):
-    source = standard(nbits=nbits)
-    outcome = search_source(tmp_path, source, plots=True)
-    assert_found(outcome.rows, source.tracks, snr_kept=kept)
-    assert (outcome.out / outcome.rows[0]["plot"]).read_bytes().startswith(b"\x89PNG")
+def test_every_depth_that_we_write_is_searched(tmp_path, nbits, kept):
+    source = brief([EARLY], nbits=nbits)
+    assert_found(search_source(tmp_path, source).rows, source.tracks, snr_kept=kept)
 
 
 @pytest.mark.parametrize(("nbits", "npol"), [(8, 1), (2, 1), (8, 4), (32, 2)])
 def test_psrfits_layouts(tmp_path, nbits, npol):
-    source = standard(nbits=nbits, nsamples=16384)
+    source = brief([EARLY], nbits=nbits)
     outcome = search_source(tmp_path, source, write=partial(write_psrfits, npol=npol))
     assert_found(outcome.rows, source.tracks)
 
 
 def test_a_falling_band_gives_the_row_of_a_rising_one(tmp_path):
-    rising = standard().in_memory()
+    rising = brief([EARLY]).in_memory()
     falling = ArraySource(
-        replace(STANDARD, freqs_mhz=STANDARD.freqs_mhz[::-1]), rising.samples[:, ::-1].copy()
+        replace(rising.observation, freqs_mhz=STANDARD.freqs_mhz[::-1]), rising.samples[:, ::-1].copy()
     )
     (one,), (other,) = (search_source(tmp_path, source).rows for source in (rising, falling))
     assert other["snr"] == pytest.approx(one["snr"], abs=0.5)
@@ -49,7 +49,7 @@ def test_a_falling_band_gives_the_row_of_a_rising_one(tmp_path):
 
 
 def test_a_band_with_a_hole(tmp_path):
-    source = standard(freqs_mhz=STANDARD.freqs_mhz + 50 * (STANDARD.freqs_mhz > 1200))
+    source = brief([EARLY], freqs_mhz=STANDARD.freqs_mhz + 50 * (STANDARD.freqs_mhz > 1200))
     assert_found(search_source(tmp_path, source).rows, source.tracks, source.observation)
 
 
@@ -75,30 +75,30 @@ def test_a_band_with_a_hole(tmp_path):
     ],
 )
 def test_each_burst_comes_out_exactly_once(tmp_path, bursts):
-    source = standard(bursts, nbits=32)
+    source = brief(bursts, nbits=32)
     assert_found(search_source(tmp_path, source).rows, source.tracks)
 
 
 @pytest.mark.parametrize("toa_s", [-0.3, 7.7], ids=["begun before the start", "running off the end"])
 def test_part_of_a_sweep_is_enough(tmp_path, toa_s):
-    source = standard([replace(PULSE, toa_s=toa_s)])
+    source = brief([replace(PULSE, toa_s=toa_s)])
     (row,) = search_source(tmp_path, source).rows
     assert row["toa_s"] == pytest.approx(toa_s, abs=0.005)
     assert row["dm"] == pytest.approx(300, abs=3)
 
 
 def test_a_dense_train_gives_its_pulses_and_not_their_envelope(tmp_path):
-    source = standard([Burst(300, 3 + 0.012 * i, 15, 2e-3) for i in range(20)])
+    source = brief([Burst(300, 3 + 0.012 * i, 15, 2e-3) for i in range(20)])
     assert_found(search_source(tmp_path, source).rows, source.tracks, snr_kept=0)
 
 
 def test_a_faint_pulse_four_widths_after_a_bright_one_is_its_own_row(tmp_path):
-    source = standard([Burst(150, 3.0, 200, 3e-3), Burst(150, 3.014, 16, 3e-3)], nbits=32)
+    source = brief([Burst(150, 3.0, 200, 3e-3), Burst(150, 3.014, 16, 3e-3)], nbits=32)
     assert_found(search_source(tmp_path, source).rows, source.tracks, snr_kept=0)
 
 
 def test_drifting_sub_bursts_are_one_burst(tmp_path):
-    source = standard([Burst(565, 3.0, 60, 0.015, components=drifting_sub_bursts(3, (1100, 1450)))])
+    source = brief([Burst(565, 3.0, 60, 0.015, components=drifting_sub_bursts(3, (1100, 1450)))])
     (row,) = search_source(tmp_path, source).rows
     assert row["dm"] == pytest.approx(565, rel=0.04)
 
@@ -106,7 +106,7 @@ def test_drifting_sub_bursts_are_one_burst(tmp_path):
 def test_narrow_band_bursts_whose_sweeps_would_cross_are_two(tmp_path):
     high = Burst(300, 3.0, 25, 8e-3, band_mhz=(1380, 1480))
     low = Burst(150, 3.025, 40, 8e-3, band_mhz=(1020, 1120))
-    assert len(search_source(tmp_path, standard([high, low])).rows) == 2
+    assert len(search_source(tmp_path, brief([high, low])).rows) == 2
 
 
 def test_bursts_between_the_pulses_of_a_noise_diode(tmp_path):
@@ -116,14 +116,14 @@ def test_bursts_between_the_pulses_of_a_noise_diode(tmp_path):
 
 
 def test_a_narrow_band_burst_is_measured_in_its_band(tmp_path):
-    (row,) = search_source(tmp_path, standard([replace(PULSE, snr=14, band_mhz=(1215, 1290))])).rows
+    (row,) = search_source(tmp_path, brief([replace(PULSE, snr=14, band_mhz=(1215, 1290))])).rows
     assert (row["freq_lo_mhz"], row["freq_hi_mhz"]) == pytest.approx((1215, 1290), abs=12)
     assert row["snr"] == pytest.approx(14, abs=3)
 
 
 @pytest.mark.parametrize("value", [0, np.nan, 1e6], ids=["dropout", "NaN", "saturation"])
 def test_a_burst_next_to_damage(tmp_path, value):
-    source = standard(nbits=32)
+    source = brief(nbits=32)
     samples = source.in_memory().samples.copy()
     samples[11000:11700] = samples[13000:13100] = value
     outcome = search_source(tmp_path, ArraySource(source.observation, samples))

@@ -20,9 +20,9 @@ from searching import read_table, run
 
 import pulsesift
 from pulsesift.bursts.settings import SHIPPED_MODEL
+from pulsesift.disk import whole_or_not_at_all
 from pulsesift.errors import InputError
 from pulsesift.formats import write_filterbank
-from pulsesift.results.stamp import whole_or_not_at_all
 from pulsesift.results.store import STORE, open_store
 from pulsesift.results.store.bursts import add_pulse, pulse_with_id, searched_of
 from pulsesift.results.store.labels import carry_labels, set_label, verdicts

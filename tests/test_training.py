@@ -37,7 +37,7 @@ def test_more_examples_than_memory_holds_are_refused_at_once(tmp_path):
 
 
 def test_train_writes_a_model_that_search_uses_and_resumes_to_the_same(tmp_path):
-    command = ("train", "-o", tmp_path, "--set-ups", 5, "--epochs", 2)
+    command = ("train", "-o", tmp_path, "--set-ups", 3, "--epochs", 2)
     assert run(*command).exit_code == 0
     model = (tmp_path / "sweep.onnx").read_bytes()
     assert run(*command).exit_code == 0

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import cached_property
 from typing import Protocol
@@ -12,6 +13,11 @@ from numpy.typing import NDArray
 from pulsesift.dispersion import delay_s
 
 SECONDS_PER_DAY = 86400.0
+MJD_ZERO = datetime(1858, 11, 17)
+
+
+def date_of(mjd: float) -> datetime:
+    return MJD_ZERO + timedelta(days=mjd)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +107,11 @@ class Observation:
         """The inverse of `mjd`."""
         return (mjd - self.start_day) * SECONDS_PER_DAY - self.start_seconds
 
-    def exact_mjd(self, seconds: float = 0.0) -> Decimal:
+    def seconds_until(self, other: "Observation") -> float:
+        """From this start to the other's, without the rounding of an MJD."""
+        return (other.start_day - self.start_day) * SECONDS_PER_DAY + other.start_seconds - self.start_seconds
+
+    def exact_mjd(self, seconds: float) -> Decimal:
         """`mjd`, with more digits than a float holds."""
         return self.start_day + Decimal((self.start_seconds + seconds) / SECONDS_PER_DAY)
 

@@ -1,10 +1,10 @@
 """A file that decides a result, known by its content as well as its name."""
 
 import hashlib
-import os
 from pathlib import Path
 from typing import NamedTuple
 
+from pulsesift.disk import opened
 from pulsesift.errors import InputError
 
 
@@ -17,14 +17,8 @@ class Pinned(NamedTuple):
 
     @classmethod
     def of(cls, path: Path) -> "Pinned":
-        # Opening a pipe would wait for its writer.
-        if os.path.exists(path) and not path.is_file():  # noqa: PTH110 (Path.exists raises without permission)
-            raise InputError(f"{path}: is not a regular file")
-        try:
-            with path.open("rb") as file:
-                return cls(str(path.absolute()), hashlib.file_digest(file, "sha256").hexdigest())
-        except OSError as error:
-            raise InputError(f"{path}: cannot be read ({error.strerror})") from None
+        with opened(path) as file:
+            return cls(str(path.absolute()), hashlib.file_digest(file, "sha256").hexdigest())
 
     def unchanged(self) -> Path:
         """The path, if the content is still the same."""

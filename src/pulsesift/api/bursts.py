@@ -11,7 +11,7 @@ from pulsesift.bursts.settings import Settings
 from pulsesift.formats.rfifind import pin_mask
 from pulsesift.home import home_path
 from pulsesift.progress import Progress, silent
-from pulsesift.results.output import prepare_folder, write_results
+from pulsesift.results.output import BURSTS, prepare_folder, write_results
 from pulsesift.results.records import SearchResult
 from pulsesift.results.store import open_store
 from pulsesift.survey.gather import gather
@@ -124,7 +124,7 @@ def search(
         result = gather(ledger, known, join_beams, plotted)
         result = replace(result, warnings=(*warnings, *result.warnings))
         # A mistyped path must not cost the results of an earlier run.
-        if folder and (result.streams or not (folder / "bursts.csv").exists()):
+        if folder and (result.streams or not (folder / BURSTS).exists()):
             write_results(folder, result, replace(settings, max_plots=plotted), plots, progress)
     raise_failures(result.errors, keep_going)
     return result

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pulsesift.bursts.candidate import Sweep
 from pulsesift.bursts.propose import Proposer
 from pulsesift.bursts.settings import Settings
-from pulsesift.errors import InputError
+from pulsesift.choices import require_known_device
 from pulsesift.observation import Source
 from pulsesift.signal.cuda import require_gpu
 from pulsesift.signal.plan import Plan
@@ -16,10 +16,9 @@ from pulsesift.threads import Mapper
 
 def require_device(device: str) -> None:
     """Refuse at once a device that cannot be used."""
+    require_known_device(device)
     if device == "cuda":
         require_gpu()
-    elif device != "cpu":
-        raise InputError(f"the device must be cpu or cuda, not {device!r}")
 
 
 def open_pyramid(source: Source, plan: Plan, settings: Settings, memory: Workspace | None = None) -> Pyramid:

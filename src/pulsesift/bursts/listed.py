@@ -6,7 +6,6 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import takewhile
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
@@ -21,6 +20,7 @@ from pulsesift.formats.inf import parse_inf
 from pulsesift.formats.pulse_conventions import PRESTO
 from pulsesift.formats.pulse_lists import LIST_SUFFIXES, ListedPulse, read_pulse_list
 from pulsesift.formats.text import lines_of
+from pulsesift.home import shared_ending
 from pulsesift.observation import Observation
 from pulsesift.pinned import Pinned
 
@@ -139,8 +139,7 @@ def _by_column(path: Path, name: str, places: Sequence[_Place]) -> tuple[Stream,
     wanted = PureWindowsPath(name)
 
     def likeness(place: _Place) -> int:
-        pairs = zip(reversed(wanted.parts), reversed(place.file.path.absolute().parts), strict=False)
-        return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+        return shared_ending(wanted, place.file.path.absolute())
 
     alike = _best([place for place in places if place.file.path.stem == wanted.stem], likeness)
     if len(alike) > 1:

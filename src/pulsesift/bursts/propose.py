@@ -32,7 +32,7 @@ _TURNED_DOWN_SNR = 8.0
 class Proposer:
     """Counts time by when a sweep ends, so that a pulse is proposed as soon as all of it has been read."""
 
-    def __init__(self, pyramid: Pyramid, snr_min: float, mapper: Mapper = map) -> None:
+    def __init__(self, pyramid: Pyramid, snr_min: float, mapper: Mapper) -> None:
         levels, self._observation = pyramid.plan.levels, pyramid.plan.observation
         self._find_peaks = partial(pyramid.find_peaks, mapper=mapper)
         self._schedules: list[Schedule | None] = list(

@@ -30,9 +30,7 @@ class Listed:
     """`list:line`."""
 
 
-def indices_by_segment(
-    pyramid: Pyramid, sweeps: Sequence[Sweep], mapper: Mapper = map
-) -> Iterator[list[int]]:
+def indices_by_segment(pyramid: Pyramid, sweeps: Sequence[Sweep], mapper: Mapper) -> Iterator[list[int]]:
     """Read on a segment at a time. Until the next, the pyramid holds the data around these of the sweeps."""
     plan = pyramid.plan
     levels = np.array([_level_of(sweep, plan) for sweep in sweeps], np.intp)

@@ -25,7 +25,7 @@ def load_model(path: Path, device: str = "cpu") -> Any:
     return session
 
 
-def segment(model: Path, cutouts: Sequence[Cutout], device: str = "cpu") -> list[Instance]:
+def segment(model: Path, cutouts: Sequence[Cutout], device: str) -> list[Instance]:
     inputs = {
         "images": np.stack([cutout.images for cutout in cutouts]),
         "facts": np.stack([cutout.facts for cutout in cutouts]),

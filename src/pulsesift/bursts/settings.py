@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from pulsesift.choices import require_dm_range, require_finite_edges
 from pulsesift.errors import InputError
 from pulsesift.observation import Observation
 from pulsesift.pinned import Pinned
@@ -43,16 +44,12 @@ class Settings:
             raise InputError("only the sweep detector can score a list of candidates")
         if self.model is SHIPPED_MODEL:
             object.__setattr__(self, "model", SHIPPED_MODEL.with_stem(self.detector))
-        if not 0 <= self.dm_min < self.dm_max < math.inf:
-            raise InputError(
-                f"the DM range {self.dm_min:g} to {self.dm_max:g} must rise and start at 0 or above"
-            )
+        require_dm_range(self.dm_min, self.dm_max)
         if not LOWEST_SNR_MIN <= self.snr_min < math.inf:
             raise InputError(
                 f"the S/N limit must be {LOWEST_SNR_MIN:g} or more: below it there is only noise"
             )
-        if not all(math.isfinite(edge) for band in self.zap_mhz for edge in band):
-            raise InputError("the edges of a zapped range must be finite")
+        require_finite_edges(*self.zap_mhz)
 
     def zapped(self, observation: Observation) -> NDArray[np.bool_]:
         """(channel,): those that any range to zap touches."""

@@ -1,4 +1,4 @@
-"""Messages and progress, all on standard error."""
+"""Wording that the commands share, and their messages and progress on standard error."""
 
 import functools
 import sys
@@ -11,6 +11,7 @@ import typer
 from pulsesift.errors import InputError
 from pulsesift.progress import Progress
 
+ROWS_SHOWN = 10
 _LOG_EVERY_S = 30
 
 

@@ -1,4 +1,4 @@
-"""`evaluate`."""
+"""`evaluate bursts`."""
 
 from dataclasses import astuple, fields, replace
 from pathlib import Path

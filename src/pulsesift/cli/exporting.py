@@ -1,4 +1,4 @@
-"""`pulsesift export`."""
+"""`export`."""
 
 from pathlib import Path
 from typing import Annotated

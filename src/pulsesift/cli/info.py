@@ -1,7 +1,6 @@
 """`info`."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
 
 import typer
 
@@ -10,6 +9,8 @@ from pulsesift.cli import options
 from pulsesift.cli.console import printable, report
 from pulsesift.errors import InputError
 from pulsesift.formats import Stream
+from pulsesift.formats.limits import MAX_MJD
+from pulsesift.observation import date_of
 from pulsesift.signal.plan import BOXCAR_SAMPLES, Plan, plan_search
 from pulsesift.survey.grouping import find_streams
 
@@ -54,7 +55,7 @@ def _header(stream: Stream) -> Iterator[str]:
 
 
 def _utc(mjd: float) -> str:
-    return f"({datetime(1858, 11, 17) + timedelta(days=mjd):%Y-%m-%d %H:%M:%S} UTC)" if 0 < mjd < 1e6 else ""
+    return f"({date_of(mjd):%Y-%m-%d %H:%M:%S} UTC)" if 0 < mjd < MAX_MJD else ""
 
 
 def _plan(plan: Plan) -> Iterator[str]:

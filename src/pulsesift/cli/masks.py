@@ -109,7 +109,7 @@ def evaluate_masks(
     """Measure the maskrcnn detector against true masks: box and mask AP, recall and FPPI."""
     require_extra("train", "measuring AP", "pycocotools")
     from pulsesift.bursts.maskrcnn.detect import load_model
-    from pulsesift.results.tables import write_whole
+    from pulsesift.disk import write_whole
     from pulsesift.threads import thread_mapper
     from pulsesift.training.maskrcnn.coco import read_coco
     from pulsesift.training.maskrcnn.metrics import evaluate

@@ -9,11 +9,17 @@ import typer
 
 import pulsesift
 from pulsesift.cli import options
-from pulsesift.cli.console import counted, printable, progress_display, report, say_what_was_reused
+from pulsesift.cli.console import (
+    ROWS_SHOWN,
+    counted,
+    printable,
+    progress_display,
+    report,
+    say_what_was_reused,
+)
 from pulsesift.errors import InputError
 from pulsesift.extras import require_extra
 
-_ROWS_SHOWN = 10
 _LABELS_HELP = "CSV tables with the columns file and label, or folders of pulsars/ and non-pulsars/."
 Decision = Annotated[
     str | None, typer.Option(help="joint, or paper for CFHAPNet's own rule. By default the model's choice.")
@@ -64,7 +70,7 @@ def show_ranking(rows: Sequence["pulsesift.Screened"], count: int, out: Path, pl
     """Print the best of the first `count` rows, and where the results are."""
     if count:
         typer.echo(f"{'score':>6} {'S/N':>7} {'period (ms)':>13} {'DM':>8}  file")
-    for row in rows[: min(count, _ROWS_SHOWN)]:
+    for row in rows[: min(count, ROWS_SHOWN)]:
         numbers = f"{row.score:6.3f} {row.snr:7.1f} {1e3 * row.period_s:13.5f} {row.dm:8.2f}"
         typer.echo(f"{numbers.replace('nan', '  -')}  {printable(row.name.name)}")
     typer.echo(f"Table: {printable(str(out / 'pulsars.csv'))}")

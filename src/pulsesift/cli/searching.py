@@ -9,9 +9,14 @@ import typer
 import pulsesift
 from pulsesift.bursts.settings import Settings
 from pulsesift.cli import live, options
-from pulsesift.cli.console import counted, printable, progress_display, report, say_what_was_reused
-
-_ROWS_SHOWN = 10
+from pulsesift.cli.console import (
+    ROWS_SHOWN,
+    counted,
+    printable,
+    progress_display,
+    report,
+    say_what_was_reused,
+)
 
 
 def search(
@@ -109,12 +114,12 @@ def _summarise(result: "pulsesift.SearchResult") -> None:
     typer.echo(f"{counted(bursts, 'burst')} in {seconds:.4g} s of data from {counted(files, 'file')}")
     if bursts:
         typer.echo(f"{'S/N':>8} {'DM':>9} {'time (s)':>11} {'width (ms)':>11} {'score':>6}  file")
-    for pulse in result.bursts[:_ROWS_SHOWN]:
+    for pulse in result.bursts[:ROWS_SHOWN]:
         numbers = (
             f"{pulse.snr:8.1f} {pulse.dm:9.2f} {pulse.toa_s:11.4f} {pulse.width_ms:11.2f} {pulse.score:6.2f}"
         )
         typer.echo(f"{numbers}  {printable(pulse.file.name)}")
-    for source in result.sources[:_ROWS_SHOWN]:
+    for source in result.sources[:ROWS_SHOWN]:
         period = (
             f"period {source.period_s:.9g} +/- {source.period_err_s:.2g} s, chance {source.chance:.2g}"
             if math.isfinite(source.period_s)

@@ -1,4 +1,4 @@
-"""`simulate` and `inject`."""
+"""`simulate observation` and `inject`."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`train`."""
+"""`train sweep`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated

@@ -1,11 +1,9 @@
-"""Reading bytes from users' files, with errors that name the file."""
+"""Read bytes from an open file: exactly as many as were asked for, and no more than a limit allows."""
 
-import os
+import gzip
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+import zlib
 from io import BufferedRandom, BytesIO, FileIO
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,25 +11,7 @@ from numpy.typing import NDArray
 from pulsesift.errors import InputError
 
 OpenFile = FileIO | BufferedRandom | BytesIO
-
-
-def check_regular(path: Path) -> None:
-    # Opening a pipe would wait for its writer.
-    if os.path.exists(path) and not path.is_file():  # noqa: PTH110 (Path.exists raises without permission)
-        raise InputError(f"{path}: is not a regular file")
-
-
-@contextmanager
-def opened(path: Path) -> Iterator[FileIO]:
-    """A regular file, unbuffered. Whatever goes wrong with it leaves as an `InputError` that names it."""
-    check_regular(path)
-    try:
-        with FileIO(path) as file:
-            yield file
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror})") from None
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+GZIP = b"\x1f\x8b"
 
 
 def read_bytes(file: OpenFile, position: int, size: int) -> NDArray[np.uint8]:
@@ -48,6 +28,24 @@ def read_into(file: OpenFile, position: int, out: NDArray) -> None:
         if not got:
             raise InputError("has become shorter since it was opened")
         rest = rest[got:]
+
+
+def check_size(size: int, most_bytes: int, what: str) -> None:
+    if size > most_bytes:
+        raise InputError(f"is larger than the {most_bytes >> 20} MiB allowed for {what}")
+
+
+def unpacked(file: FileIO, most_bytes: int, what: str) -> bytes:
+    """All of a file that may be gzipped."""
+    is_packed = file.read(len(GZIP)) == GZIP
+    file.seek(0)
+    try:
+        text = (gzip.GzipFile(fileobj=file) if is_packed else file).read(most_bytes + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"is a damaged gzip file ({error})") from None
+    if len(text) > most_bytes:
+        raise InputError(f"unpacks to more than the {most_bytes >> 20} MiB allowed for {what}")
+    return text
 
 
 def one_line(text: bytes) -> str:

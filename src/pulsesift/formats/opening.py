@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
 
+from pulsesift.disk import opened
 from pulsesift.errors import InputError
 from pulsesift.formats import raw
 from pulsesift.formats.encoding import SERIES_REFUSAL
-from pulsesift.formats.files import opened
 from pulsesift.formats.raw_file import OPENING_BYTES, RawFile
 
 

@@ -1,7 +1,6 @@
 """Write search-mode PSRFITS."""
 
 import os
-from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -13,10 +12,9 @@ from pulsesift.formats.encoding import Encoding
 from pulsesift.formats.files import one_line
 from pulsesift.formats.output import BLOCK_SAMPLES, levels_of, new_file, read_in_blocks
 from pulsesift.formats.raw_file import typical_spacing
-from pulsesift.observation import SECONDS_PER_DAY, Observation, Source
+from pulsesift.observation import SECONDS_PER_DAY, Observation, Source, date_of
 
 _POL_TYPES = {1: "AA+BB", 2: "AABB", 4: "AABBCRCI"}
-_MJD_ZERO = datetime(1858, 11, 17)
 
 
 def write_psrfits(path: str | os.PathLike[str], source: Source, npol: int = 1) -> None:
@@ -103,7 +101,7 @@ def _primary_cards(observation: Observation) -> dict[str, Any]:
         "BACKEND": "pulsesift",
         "FD_POLN": "LIN",
         "IBEAM": "" if observation.beam is None else str(observation.beam),
-        "DATE-OBS": (_MJD_ZERO + timedelta(observation.mjd())).isoformat(timespec="seconds"),
+        "DATE-OBS": date_of(observation.mjd()).isoformat(timespec="seconds"),
         "OBSFREQ": observation.middle_mhz,
         "OBSBW": typical_spacing(observation.freqs_mhz) * observation.nchan,
         "OBSNCHAN": observation.nchan,

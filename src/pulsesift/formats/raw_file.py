@@ -12,8 +12,9 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from pulsesift.disk import opened
 from pulsesift.formats.encoding import Encoding
-from pulsesift.formats.files import OpenFile, opened, read_bytes, read_into
+from pulsesift.formats.files import OpenFile, read_bytes, read_into
 from pulsesift.formats.limits import check_frequencies, check_physical
 from pulsesift.observation import Block, Observation
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from pulsesift.disk import opened
 from pulsesift.errors import InputError
-from pulsesift.formats.files import opened
+from pulsesift.formats.files import check_size
 from pulsesift.formats.limits import MAX_MJD
-from pulsesift.formats.text import check_size
 from pulsesift.observation import SECONDS_PER_DAY, Observation
 
 MAX_CELLS = 2**30

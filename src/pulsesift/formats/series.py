@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from pulsesift.disk import opened
 from pulsesift.errors import InputError
 from pulsesift.formats import sigproc
 from pulsesift.formats.encoding import Encoding
-from pulsesift.formats.files import opened, read_bytes
+from pulsesift.formats.files import read_bytes
 from pulsesift.formats.inf import UNKNOWN_BANDWIDTH_MHZ, UNKNOWN_CENTRE_MHZ, parse_inf
 from pulsesift.formats.limits import check_physical
 from pulsesift.formats.raw_file import OPENING_BYTES, shortfall

@@ -1,23 +1,21 @@
 """Small text files: their lines, the numbers on them, and errors that say where."""
 
-import gzip
 import io
 import math
 import re
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from pulsesift.disk import opened
 from pulsesift.errors import InputError
-from pulsesift.formats.files import opened
+from pulsesift.formats.files import check_size, unpacked
 
 MAX_TEXT_BYTES = 64 << 20
 MAX_LINES = 2_000_000
 MAX_LINE_CHARACTERS = 1 << 16
 NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eEdD][-+]?\d+)?", re.ASCII)
 """Also with Fortran's D for the exponent."""
-GZIP = b"\x1f\x8b"
 _QUOTED_CHARACTERS = 40
 
 Lines = list[tuple[int, str]]
@@ -47,24 +45,6 @@ def _numbered(text: io.TextIOWrapper) -> Lines:
         if not line.isspace():
             lines.append((count, line.rstrip() if line[0] == "\t" else line.strip()))
     return lines
-
-
-def check_size(size: int, most_bytes: int, what: str) -> None:
-    if size > most_bytes:
-        raise InputError(f"is larger than the {most_bytes >> 20} MiB allowed for {what}")
-
-
-def unpacked(file: io.FileIO, most_bytes: int, what: str) -> bytes:
-    """All of a file that may be gzipped."""
-    is_packed = file.read(len(GZIP)) == GZIP
-    file.seek(0)
-    try:
-        text = (gzip.GzipFile(fileobj=file) if is_packed else file).read(most_bytes + 1)
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"is a damaged gzip file ({error})") from None
-    if len(text) > most_bytes:
-        raise InputError(f"unpacks to more than the {most_bytes >> 20} MiB allowed for {what}")
-    return text
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Tables and plots."""
+"""What a run leaves behind: the store, tables, plots and exports."""
 
 from pulsesift.results.plot_cache import choose_plot_cache
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +10,13 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from pulsesift.bursts.candidate import Image, Views
+from pulsesift.observation import date_of
 from pulsesift.results import burst_images as images
 from pulsesift.results.records import Pulse
 from pulsesift.results.sheet import ACCENT, INK, MUTED, Sheet, house_style, pixel_centres, printable
 
 _DM_UNIT = "pc cm⁻³"
 _REACH_WIDTHS = 16
-_MJD_ZERO = datetime(1858, 11, 17)
 _FACT_PLACES = {
     "DM": (668, 0),
     "S/N": (668, 1),
@@ -185,7 +184,7 @@ def _with_error(value: float, error: float, error_digits: int = 2) -> str:
 
 def _utc(mjd: float) -> str:
     try:
-        return (_MJD_ZERO + timedelta(days=mjd)).isoformat(" ", "milliseconds")
+        return date_of(mjd).isoformat(" ", "milliseconds")
     except (OverflowError, ValueError):
         return "unknown"
 

@@ -51,7 +51,11 @@ def portable_stem(file: Path) -> str:
     return re.sub(r"[^A-Za-z0-9.+-]+", "_", file.stem)[:_LONGEST_STEM]
 
 
+def numbered_names(stem: str, suffix: str) -> Iterator[str]:
+    return (f"{stem}_{count}{suffix}" if count > 1 else stem + suffix for count in itertools.count(1))
+
+
 def free_name(out: Path, stem: str, suffix: str) -> str:
     """A path relative to `out` at which the user has no file. An earlier run may have one."""
-    names = (f"{stem}_{attempt}{suffix}" if attempt > 1 else stem + suffix for attempt in itertools.count(1))
+    names = numbered_names(stem, suffix)
     return next(name for name in names if not os.path.lexists(out / name) or is_stamped(out / name))

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pulsesift.disk import whole_or_not_at_all
 from pulsesift.observation import Observation
 from pulsesift.results.records import StreamReport
-from pulsesift.results.stamp import stamp_for, whole_or_not_at_all
+from pulsesift.results.stamp import stamp_for
 from pulsesift.signal.bandpass import RUN
 from pulsesift.signal.mask_log import TileMask
 from pulsesift.signal.ring import subband_size

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from pulsesift.results.stamp import stamp_for, whole_or_not_at_all
+from pulsesift.disk import whole_or_not_at_all
+from pulsesift.results.stamp import stamp_for
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _RGBA = 6

@@ -10,6 +10,7 @@ from typing import Any
 
 from pulsesift.pulsars.decide import THRESHOLD
 from pulsesift.results.spilled import Spilled
+from pulsesift.results.store.database import number
 
 
 @dataclass(frozen=True)
@@ -77,8 +78,7 @@ class Ranking(Spilled[Screened]):
 
 def _screened(row: sqlite3.Row) -> Screened:
     file, *numbers = row
-    # SQLite stores NaN as NULL.
-    values: list[Any] = [math.nan if number is None else number for number in numbers]
+    values: list[Any] = list(map(number, numbers))
     return Screened(Path(os.fsdecode(file)) if file else None, **dict(zip(_COLUMNS, values, strict=True)))
 
 

@@ -8,13 +8,14 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from pulsesift.disk import whole_or_not_at_all
 from pulsesift.formats.labels import Labelled
 from pulsesift.pulsars.metrics import Tally, average_precision, precision_recall, retrieval
 from pulsesift.results.folder import claim_folder, writing_into
 from pulsesift.results.pulsar_output import SCORE_FORMAT
 from pulsesift.results.ranking import Screened
 from pulsesift.results.sheet import ACCENT, BLUE, MUTED, house_style
-from pulsesift.results.stamp import stamp_for, whole_or_not_at_all
+from pulsesift.results.stamp import stamp_for
 from pulsesift.results.tables import FORMULA_OPENINGS, as_number, as_text, write_csv
 
 METRICS, SCORES, PLOT = "metrics.csv", "scores.csv", "precision_recall.png"

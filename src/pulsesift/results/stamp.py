@@ -4,8 +4,6 @@ Each holds its own name near its start. A copy kept under another name is theref
 """
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 _HEAD_BYTES = 1024
@@ -24,17 +22,6 @@ def head(path: Path) -> bytes:
             return file.read(_HEAD_BYTES)
     except OSError:
         return b""
-
-
-@contextmanager
-def whole_or_not_at_all(path: Path) -> Iterator[Path]:
-    """Where to write `path`. A killed run must leave no half file, which could pass for the user's."""
-    unfinished = path.with_name(f".{path.name}.part")
-    try:
-        yield unfinished
-        unfinished.replace(path)
-    finally:
-        unfinished.unlink(missing_ok=True)
 
 
 def is_stamped(path: Path) -> bool:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pulsesift.bursts.settings import Settings
+from pulsesift.disk import write_whole
 from pulsesift.pinned import Pinned
 from pulsesift.results.json_text import as_json
 from pulsesift.results.records import SearchResult
-from pulsesift.results.tables import write_whole
 from pulsesift.version import __version__
 
 OPENING = b'{\n  "program": "pulsesift",'

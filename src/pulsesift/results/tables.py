@@ -8,7 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Literal, TextIO
 
-from pulsesift.results.stamp import whole_or_not_at_all
+from pulsesift.disk import whole_or_not_at_all
 
 FORMULA_OPENINGS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -21,11 +21,6 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
 def append_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
     with _opened(path, "a") as file:
         _write_rows(file, rows)
-
-
-def write_whole(path: Path, text: str) -> None:
-    with whole_or_not_at_all(path) as unfinished, _opened(unfinished, "w") as file:
-        file.write(text)
 
 
 def _opened(path: Path, mode: Literal["w", "a"]) -> TextIO:

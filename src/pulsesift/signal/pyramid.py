@@ -128,15 +128,13 @@ class Pyramid:
         segment = next(self._segments)
         self._publish(segment, self._clean(segment, mapper))
 
-    def advance_through(
-        self, search: Callable[[Sequence[Ring]], Result], mapper: Mapper = map
-    ) -> Iterator[Result]:
+    def advance_through(self, search: Callable[[Sequence[Ring]], Result], mapper: Mapper) -> Iterator[Result]:
         """What `search` makes of the rings after each segment. Until the next, the pyramid stays at it."""
         while not self.is_complete:
             self.advance(mapper)
             yield search(self.rings)
 
-    def find_peaks(self, windows: Sequence[Window], mapper: Mapper = map) -> Iterable[Peaks]:
+    def find_peaks(self, windows: Sequence[Window], mapper: Mapper) -> Iterable[Peaks]:
         return mapper(lambda window: find_peaks(*window), windows)
 
     def _publish(self, segment: Segment, masks: Iterable[TileMask]) -> None:

@@ -4,7 +4,6 @@ from pulsesift.simulate.burst import Burst, Component, drifting_sub_bursts, puls
 from pulsesift.simulate.injection import Injected
 from pulsesift.simulate.interference import (
     INTERFERENCE_KINDS,
-    INTERFERENCE_LEVELS,
     Chirp,
     Interference,
     interference_named,
@@ -20,7 +19,6 @@ from pulsesift.simulate.track import Track, render
 
 __all__ = [
     "INTERFERENCE_KINDS",
-    "INTERFERENCE_LEVELS",
     "TELESCOPES",
     "ArraySource",
     "Burst",

@@ -1,1 +1,1 @@
-"""Many files: grouping them into streams and containing failures."""
+"""Many files: streams, workers, resuming, live searches, beams, known sources and labelled sets."""

@@ -17,7 +17,7 @@ from pulsesift.observation import Observation
 from pulsesift.progress import Progress
 from pulsesift.simulate import Injected, Simulation, random_interference
 from pulsesift.simulate.randomness import new_seed
-from pulsesift.survey.remarks import naming_errors
+from pulsesift.survey.failures import naming_errors
 from pulsesift.survey.search import search_stream
 from pulsesift.threads import Mapper
 

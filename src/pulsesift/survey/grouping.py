@@ -14,7 +14,6 @@ from pulsesift.formats import RawFile, Stream, open_file
 from pulsesift.formats.angles import direction, separation_deg
 from pulsesift.formats.limits import check_sweep
 from pulsesift.formats.opening import RAW_SUFFIXES
-from pulsesift.observation import SECONDS_PER_DAY
 from pulsesift.survey.paths import Wanted, find_files
 
 # A filterbank's start time is one float, good to 0.6 us.
@@ -88,7 +87,7 @@ def _set_up(file: RawFile) -> Hashable:
 
 def _beams(files: list[RawFile]) -> Iterator[list[RawFile]]:
     """Divide files whose headers agree until no two cover the same time; each part is in time order."""
-    files = sorted(files, key=lambda file: (_seconds_between(files[0], file), file.path))
+    files = sorted(files, key=lambda file: (files[0].observation.seconds_until(file.observation), file.path))
     clash = _simultaneous_pair(files)
     if clash is None:
         yield files
@@ -178,10 +177,4 @@ def _points_alike(first: RawFile, second: RawFile) -> bool:
 
 
 def _gap_s(earlier: RawFile, later: RawFile) -> float:
-    return _seconds_between(earlier, later) - earlier.observation.duration_s
-
-
-def _seconds_between(earlier: RawFile, later: RawFile) -> float:
-    """From the start of one file to the start of the other."""
-    a, b = earlier.observation, later.observation
-    return (b.start_day - a.start_day) * SECONDS_PER_DAY + b.start_seconds - a.start_seconds
+    return earlier.observation.seconds_until(later.observation) - earlier.observation.duration_s

@@ -13,7 +13,7 @@ from pulsesift.bursts.settings import Settings
 from pulsesift.bursts.shift import shifted
 from pulsesift.errors import InputError
 from pulsesift.formats import Stream, open_file
-from pulsesift.observation import SECONDS_PER_DAY, Observation
+from pulsesift.observation import Observation
 from pulsesift.pinned import Pinned
 from pulsesift.results.store import Store
 from pulsesift.results.store.bursts import pulse_with_id, searched_of
@@ -42,10 +42,7 @@ class LabelledStream:
             raise InputError(f"{self.changed[0]}: {_CHANGED}")
         stream, then = Stream(map(open_file, self.files)), self.observation
         now = stream.observation
-        starts_s = [
-            (then.start_day - header.start_day) * SECONDS_PER_DAY + then.start_seconds - header.start_seconds
-            for header in (now, stream.files[0].retimed().observation)
-        ]
+        starts_s = [header.seconds_until(then) for header in (now, stream.files[0].retimed().observation)]
         fitting_s = [s for s in starts_s if 0 <= round(s / now.tsamp_s) <= now.nsamples - then.nsamples]
         if not fitting_s or (now.nchan, now.tsamp_s) != (then.nchan, then.tsamp_s):
             raise InputError(_CHANGED)

@@ -16,7 +16,7 @@ from pulsesift.results.store import Store
 from pulsesift.results.store.contents import has_contents, record_contents
 from pulsesift.results.store.database import stored
 from pulsesift.results.store.labels import carry_labels
-from pulsesift.survey.remarks import as_named
+from pulsesift.survey.failures import as_named
 from pulsesift.version import __version__
 
 Task = TypeVar("Task")

@@ -18,10 +18,10 @@ from pulsesift.results.folder import claim_folder
 from pulsesift.results.pulsar_output import PULSARS, prepare_pulsar_folder, write_pulsars
 from pulsesift.results.store import open_store
 from pulsesift.results.store.pulsars import add_candidate, fold_with_id
+from pulsesift.survey.failures import naming_errors
 from pulsesift.survey.ledger import Entry, Ledger
 from pulsesift.survey.named import named_candidates
 from pulsesift.survey.recordings import Recording, Work, find_recordings
-from pulsesift.survey.remarks import naming_errors
 from pulsesift.survey.workers import Crew, Station, completed
 
 

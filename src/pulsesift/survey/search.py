@@ -19,9 +19,10 @@ from pulsesift.results.store import Store
 from pulsesift.results.store.bursts import Searched, add_stream
 from pulsesift.signal.mask_log import TileMask
 from pulsesift.signal.scratch import Workspace
+from pulsesift.survey.failures import naming_errors
 from pulsesift.survey.grouping import find_streams, readings_of
 from pulsesift.survey.ledger import Entry, Ledger
-from pulsesift.survey.remarks import naming_errors, remarks, require_usable
+from pulsesift.survey.remarks import remarks, require_usable
 from pulsesift.survey.workers import Crew, Station, completed
 from pulsesift.threads import Mapper
 

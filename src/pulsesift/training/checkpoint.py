@@ -6,13 +6,14 @@ from typing import Any
 
 import torch
 
+from pulsesift.disk import whole_or_not_at_all
 from pulsesift.errors import InputError
 
 
 def save_checkpoint(path: Path, recipe: Any, **state: object) -> None:
-    """The file appears whole or not at all. `recipe` is a dataclass of the run's settings."""
-    torch.save({**state, "recipe": asdict(recipe)}, path.with_suffix(".part"))
-    path.with_suffix(".part").replace(path)
+    """`recipe` is a dataclass of the run's settings."""
+    with whole_or_not_at_all(path) as unfinished:
+        torch.save({**state, "recipe": asdict(recipe)}, unfinished)
 
 
 def require_absent(model: Path) -> None:

@@ -1,4 +1,4 @@
-"""What commands need of the `train` extra before they import it."""
+"""A checkpoint as a model. The `train` extra is imported only if one is given."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -19,9 +19,9 @@ from pulsesift.progress import Progress
 from pulsesift.results.store import open_store
 from pulsesift.signal.plan import plan_search
 from pulsesift.signal.ring import Ring
+from pulsesift.survey.failures import naming_errors
 from pulsesift.survey.labelled import results_folder, unlabelled_error
 from pulsesift.survey.labelled_streams import LabelledStream, labelled_streams
-from pulsesift.survey.remarks import naming_errors
 from pulsesift.threads import Mapper, thread_mapper
 from pulsesift.training.examples import EXAMPLE, as_example
 

@@ -26,7 +26,7 @@ _CHANNELS = (64, 96, 128, 256, 256, 336, 512, 512, 512, 832, 1024, 1024, 1536, 2
 _NARROW_SHARE = 0.3
 """Faint narrow-band bursts are the hardest, so there are more of them than `random_burst` gives."""
 _CUT_OFF_SHARE = 0.08
-_INTERFERENCE = ("none", "light", "light", "heavy", "heavy", "heavy", "heavy", "storm")
+INTERFERENCE_ODDS = ("none", "light", "light", "heavy", "heavy", "heavy", "heavy", "storm")
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def scenes_of(seed: int, set_up: int) -> Iterator[Scene]:
     if observation.coherent_dm:
         observation = replace(observation, coherent_dm=dm_max * rng.uniform(0.1, 0.9))
     for _ in range(SCENES_PER_SET_UP):
-        interference = random_interference(rng, observation, pick(rng, _INTERFERENCE))
+        interference = random_interference(rng, observation, pick(rng, INTERFERENCE_ODDS))
         if rng.random() < 0.6:
             interference += lookalikes(rng, observation)
         if rng.random() < 0.3:

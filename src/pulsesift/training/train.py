@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from pulsesift.bursts.cutout import ALIGNED_VIEWS, VIEWS
+from pulsesift.disk import whole_or_not_at_all
 from pulsesift.errors import InputError
 from pulsesift.progress import Progress
 from pulsesift.training.checkpoint import load_checkpoint, require_absent, save_checkpoint
@@ -124,11 +125,9 @@ def learn(
 
 
 def save(model: SweepNet, examples: NDArray[np.void], folder: Path) -> None:
-    """The file appears whole or not at all."""
     images, facts, *_ = next(batches(examples, np.arange(len(examples))))
-    unfinished = folder / f".{MODEL_NAME}.part"
-    export(model, {"images": images, "facts": facts}, ["score", "box", "mask"], unfinished)
-    unfinished.replace(folder / MODEL_NAME)
+    with whole_or_not_at_all(folder / MODEL_NAME) as unfinished:
+        export(model, {"images": images, "facts": facts}, ["score", "box", "mask"], unfinished)
 
 
 def _examples(folder: Path, recipe: Recipe, workers: int, progress: Progress) -> NDArray[np.void]:
@@ -140,8 +139,8 @@ def _examples(folder: Path, recipe: Recipe, workers: int, progress: Progress) ->
         for set_up, examples in zip(
             missing, pool.map(partial(examples_of, recipe.seed), missing), strict=True
         ):
-            np.save(folder / "part.npy", examples)
-            (folder / "part.npy").replace(paths[set_up])
+            with whole_or_not_at_all(paths[set_up]) as unfinished, unfinished.open("wb") as file:
+                np.save(file, examples)
             progress("Simulating", set_up + 1, recipe.set_ups)
     sizes = np.cumsum([0, *(len(np.load(path, mmap_mode="r")) for path in paths)])
     examples = room_for(int(sizes[-1]), EXAMPLE, "--set-ups")

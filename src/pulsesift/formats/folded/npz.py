@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from pulsesift.errors import InputError
 from pulsesift.fold import Fold
-from pulsesift.formats.files import one_line
+from pulsesift.formats.files import check_size, one_line
 from pulsesift.formats.output import new_file
-from pulsesift.formats.text import check_size, quoted
+from pulsesift.formats.text import quoted
 
 SUFFIXES = (".npz",)
 MAX_ARRAY_BYTES = 1 << 26

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from pulsesift.disk import opened
 from pulsesift.errors import InputError
 from pulsesift.fold import Fold
-from pulsesift.formats.files import opened
 from pulsesift.formats.folded import registry
 from pulsesift.formats.folded.strangers import cause_of_refusal
 

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from pulsesift.errors import InputError
 from pulsesift.fold import Fold
 from pulsesift.formats.angles import on_sky
+from pulsesift.formats.files import GZIP, check_size, unpacked
 from pulsesift.formats.sites import beam_deg
-from pulsesift.formats.text import GZIP, check_size, unpacked
 
 SUFFIXES = (".phcx", ".phcx.gz")
 MAX_XML_BYTES = 1 << 23

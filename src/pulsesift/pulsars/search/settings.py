@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from pulsesift.choices import require_dm_range, require_finite_edges
 from pulsesift.errors import InputError
 from pulsesift.pinned import Pinned
 
@@ -29,10 +30,7 @@ class PeriodicSettings:
     """Of rfifind."""
 
     def __post_init__(self) -> None:
-        if not 0 <= self.dm_min < self.dm_max < math.inf:
-            raise InputError(
-                f"the DM range {self.dm_min:g} to {self.dm_max:g} must rise and start at 0 or above"
-            )
+        require_dm_range(self.dm_min, self.dm_max)
         if not 0 < self.period_min_s < self.period_max_s < math.inf:
             raise InputError(
                 f"the periods {self.period_min_s:g} to {self.period_max_s:g} s must rise and start above 0"
@@ -43,5 +41,4 @@ class PeriodicSettings:
             raise InputError(f"the memory must be {LEAST_MEMORY_GB:g} GB or more")
         if self.max_folds < 1:
             raise InputError("the number of folds must be 1 or more")
-        if not all(math.isfinite(edge) for band in (*self.zap_mhz, *self.bad_hz) for edge in band):
-            raise InputError("the edges of a zapped range must be finite")
+        require_finite_edges(*self.zap_mhz, *self.bad_hz)

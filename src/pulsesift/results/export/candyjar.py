@@ -11,10 +11,10 @@ from urllib.parse import quote
 from pulsesift.errors import InputError
 from pulsesift.formats import angles, open_file
 from pulsesift.formats.timing import DM_PER_TIMING_DM
-from pulsesift.observation import SECONDS_PER_DAY, Observation
+from pulsesift.observation import SECONDS_PER_DAY, Observation, date_of
 from pulsesift.results.export.job import Job
 from pulsesift.results.export.raw_data import RawData
-from pulsesift.results.export.sky import date_of, galactic_deg
+from pulsesift.results.export.sky import galactic_deg
 from pulsesift.results.folder import portable_stem
 from pulsesift.results.pulsar_plot import PulsarSheet
 from pulsesift.results.sheet import house_style

@@ -1,17 +1,16 @@
 """The folder of one format. Others' formats have no room for our stamp, so a list tells our files."""
 
 import filecmp
-import itertools
 import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from pulsesift.disk import write_whole
 from pulsesift.errors import InputError
 from pulsesift.pinned import Pinned
-from pulsesift.results.folder import claim_folder, writing_into
-from pulsesift.results.tables import write_whole
+from pulsesift.results.folder import claim_folder, numbered_names, writing_into
 
 _LIST = ".pulsesift-export"
 
@@ -26,7 +25,7 @@ class Destination:
 
     def new(self, stem: str, suffix: str) -> Path:
         """Where to write a file. Its name is numbered if this export has used it, in any case of letters."""
-        names = self._names.setdefault((stem, suffix), _numbered(stem, suffix))
+        names = self._names.setdefault((stem, suffix), numbered_names(stem, suffix))
         name = next(name for name in names if name.lower() not in self._taken)
         self._taken.add(name.lower())
         return self._waiting / name
@@ -75,10 +74,6 @@ def destination(folder: Path) -> Iterator[Destination]:
     claim_folder(folder, {}, [])
     with writing_into(folder), tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as waiting:
         yield Destination(folder, Path(waiting))
-
-
-def _numbered(stem: str, suffix: str) -> Iterator[str]:
-    return (f"{stem}_{count}{suffix}" if count > 1 else stem + suffix for count in itertools.count(1))
 
 
 def _line(path: Path) -> str:

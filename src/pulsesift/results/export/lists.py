@@ -5,11 +5,11 @@ import re
 from collections import defaultdict
 from urllib.parse import quote
 
+from pulsesift.disk import write_whole
 from pulsesift.formats.inf_writer import format_inf
 from pulsesift.formats.pulse_conventions import HEIMDALL, PRESTO, TRANSIENTX, Convention
 from pulsesift.results.export.choosing import Burst, Scan, scans_of
 from pulsesift.results.export.job import Job
-from pulsesift.results.tables import write_whole
 
 _PRESTO_HEADING = "# DM      Sigma      Time (s)     Sample    Downfact"
 

@@ -4,13 +4,13 @@ import math
 import os
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
 
 from pulsesift.errors import InputError
 from pulsesift.formats import RawFile, Stream, open_file
+from pulsesift.home import shared_ending
 from pulsesift.observation import SECONDS_PER_DAY
 from pulsesift.results.export.choosing import Burst, Scan
 from pulsesift.results.export.job import Job
@@ -42,8 +42,7 @@ class RawData:
         """Of several files of its name, the one whose folders are named most like its old ones."""
         matches = defaultdict(list)
         for match in self._moved.get(path.name, [path]):
-            pairs = zip(reversed(match.parts), reversed(path.parts), strict=False)
-            matches[len([*takewhile(lambda pair: pair[0] == pair[1], pairs)])].append(match)
+            matches[shared_ending(match, path)].append(match)
         best, *others = sorted(matches[max(matches)])
         if others:
             raise InputError(f"{path}: may now be {best} or {others[0]}; name one's folder with --data")

@@ -1,17 +1,10 @@
-"""Dates and positions as others write them."""
+"""Positions as others write them."""
 
 import math
-from datetime import datetime, timedelta
 
 import erfa
 
 from pulsesift.formats.angles import on_sky
-
-MJD_ZERO = datetime(1858, 11, 17)
-
-
-def date_of(mjd: float) -> datetime:
-    return MJD_ZERO + timedelta(days=mjd)
 
 
 def position_deg(ra_deg: float | None, dec_deg: float | None) -> tuple[float, float] | None:

@@ -5,12 +5,12 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 from pulsesift.dispersion import DISPERSION_CONSTANT
 from pulsesift.errors import InputError
-from pulsesift.observation import Observation
+from pulsesift.observation import MJD_ZERO, Observation, date_of
 from pulsesift.results.export.choosing import Burst, Scan, scans_of
 from pulsesift.results.export.job import Job
 from pulsesift.results.export.raw_data import RawData
 from pulsesift.results.export.request import Request
-from pulsesift.results.export.sky import MJD_ZERO, date_of, galactic_deg, position_deg
+from pulsesift.results.export.sky import galactic_deg, position_deg
 from pulsesift.results.tables import as_number
 
 _NAMESPACE = "http://www.ivoa.net/xml/VOEvent/v2.0"

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
+from pulsesift.disk import write_whole
 from pulsesift.formats.pulse_conventions import YOUR
 from pulsesift.results.export.choosing import Scan, scans_of
 from pulsesift.results.export.job import Job
 from pulsesift.results.export.raw_data import RawData
-from pulsesift.results.tables import write_csv, write_whole
+from pulsesift.results.tables import write_csv
 
 _COLUMNS = ("file", "snr", "stime", "width", "dm", "label", "chan_mask_path", "num_files")
 _SEQUENCE_LETTERS = len("_0001")

@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from pulsesift.disk import opened
+from pulsesift.errors import InputError
 from pulsesift.results.store.database import Store, stored
 
 _SAMPLES, _SAMPLE_BYTES = 4, 4096
@@ -15,17 +17,14 @@ def digest_of(file: Path, size: int | None = None) -> str | None:
 
     They keep away from the header, which recorders and editors rewrite.
     """
-    # Opening a pipe would wait for its writer.
-    if not os.path.isfile(file):  # noqa: PTH113 (Path.is_file raises without permission)
-        return None
     digest = hashlib.sha256()
     try:
-        with file.open("rb", buffering=0) as data:
+        with opened(file) as data:
             size = data.seek(0, os.SEEK_END) if size is None else size
             for sample in range(1, _SAMPLES + 1):
                 stop = size * sample // _SAMPLES
                 digest.update(data.read(stop - data.seek(max(stop - _SAMPLE_BYTES, 0))))
-    except OSError:
+    except (InputError, ValueError):
         return None
     return f"{size}:{digest.hexdigest()[:24]}"
 
@@ -41,7 +40,7 @@ def has_contents(store: Store, input_id: int) -> bool:
     return bool(store.db.execute("SELECT 1 FROM contents WHERE input = ?", [input_id]).fetchone())
 
 
-def recorded_digest(store: Store, input_id: int, path: Path) -> str | None:
+def recorded_digest(store: Store, input_id: int, path: Path | str | bytes) -> str | None:
     """`path` is absolute."""
     query = "SELECT digest FROM contents WHERE input = ? AND path = ?"
     row = store.db.execute(query, [input_id, stored(path)]).fetchone()

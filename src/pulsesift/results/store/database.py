@@ -78,6 +78,7 @@ def path_columns(file: Path | None) -> dict[str, Path | str]:
 
 
 def number(value: float | None) -> float:
+    """SQLite stores NaN as NULL."""
     return math.nan if value is None else value
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pulsesift.observation import SECONDS_PER_DAY
+from pulsesift.results.store.contents import recorded_digest
 from pulsesift.results.store.database import Store
 
 FACTS = np.dtype(
@@ -60,7 +61,7 @@ class Twins:
     """Quickest when asked about one file's candidates in a row."""
 
     def __init__(self, store: Store, kind: str) -> None:
-        self._db, self._kind = store.db, kind
+        self._store, self._kind = store, kind
         self._facts = functools.lru_cache(64)(self._read_facts)
         self._others = functools.lru_cache(1)(self._find_others)
 
@@ -105,10 +106,8 @@ class Twins:
         self, input_id: int, path: str | bytes, real_path: str | bytes, only_current: bool
     ) -> tuple[_Yield, list[_Yield]]:
         """This yield, and those of other inputs whose file has the same real path or the same content."""
-        query = "SELECT digest FROM contents WHERE input = ? AND path = ?"
-        (digest,) = self._db.execute(query, [input_id, path]).fetchone() or [None]
-        own = _Yield(input_id, path, real_path, digest)
-        rows = self._db.execute(
+        own = _Yield(input_id, path, real_path, recorded_digest(self._store, input_id, path))
+        rows = self._store.db.execute(
             f"SELECT y.*, digest FROM (SELECT input, path, real_path FROM {self._kind}"
             " WHERE real_path = :real_path AND real_path != '' UNION SELECT input, path, real_path"
             f" FROM contents CROSS JOIN {self._kind} INDEXED BY {self._kind}_by_input USING (input, path)"
@@ -124,4 +123,4 @@ class Twins:
             f"SELECT {_COLUMNS[self._kind]} FROM {self._kind} INDEXED BY {self._kind}_by_input"
             " WHERE input = ? AND path = ? ORDER BY id"
         )
-        return np.array([*map(tuple, self._db.execute(query, which[:2]))], FACTS)
+        return np.array([*map(tuple, self._store.db.execute(query, which[:2]))], FACTS)

@@ -31,9 +31,7 @@ class CudaPyramid(Pyramid):
         self._cleaner = Cleaner(self.plan, by_stage, self._zapped, self._samples, self._buffers)
         self._upload_names = cycle(("even segment", "odd segment"))
 
-    def advance_through(
-        self, search: Callable[[Sequence[Ring]], Result], mapper: Mapper = map
-    ) -> Iterator[Result]:
+    def advance_through(self, search: Callable[[Sequence[Ring]], Result], mapper: Mapper) -> Iterator[Result]:
         def searched(segment: Segment) -> Result:
             return search(
                 [ring.written_to(count) for ring, count in zip(self.rings, segment.written, strict=True)]
@@ -52,7 +50,7 @@ class CudaPyramid(Pyramid):
                 self._publish(segment, masks)
                 yield result
 
-    def find_peaks(self, windows: Sequence[Window], mapper: Mapper = map) -> Iterable[Peaks]:
+    def find_peaks(self, windows: Sequence[Window], mapper: Mapper) -> Iterable[Peaks]:
         return self._transform.find_peaks(self._samples, windows)
 
     def _clean(self, segment: Segment, mapper: Mapper) -> list[TileMask]:

@@ -12,17 +12,11 @@ from pulsesift.simulate.interference.impulses import (
     Radar,
 )
 from pulsesift.simulate.interference.instrument import DeadBand, Drift, Dropout, GainStep, Relevelling, Ripple
-from pulsesift.simulate.interference.mix import (
-    INTERFERENCE_KINDS,
-    INTERFERENCE_LEVELS,
-    interference_named,
-    random_interference,
-)
+from pulsesift.simulate.interference.mix import INTERFERENCE_KINDS, interference_named, random_interference
 from pulsesift.simulate.interference.transmitters import Carrier, Comb, Hopper, MobileDownlink, Satellite
 
 __all__ = [
     "INTERFERENCE_KINDS",
-    "INTERFERENCE_LEVELS",
     "BandImpulse",
     "Carrier",
     "Chirp",

@@ -67,7 +67,6 @@ _LEVELS = {
     "heavy": _Level(1.0, 1.0, (0.10, 0.14)),
     "storm": _Level(8.0, 2.0, (0.20, 0.35)),
 }
-INTERFERENCE_LEVELS = tuple(_LEVELS)
 
 
 def interference_named(name: str) -> type[Interference]:
@@ -79,7 +78,7 @@ def interference_named(name: str) -> type[Interference]:
 def random_interference(
     rng: np.random.Generator, observation: Observation, level: str, kinds: Iterable[str] | None = None
 ) -> tuple[Interference, ...]:
-    """A mixture at one of `INTERFERENCE_LEVELS`. With `kinds`, only those, and each at least once."""
+    """`level` is none, light, heavy or storm. With `kinds`, only those, and each at least once."""
     names = list(_KINDS if kinds is None else kinds)
     if level not in _LEVELS:
         raise InputError(f"unknown interference level {level!r}: the levels are {', '.join(_LEVELS)}")

@@ -23,8 +23,9 @@ from pulsesift.signal.plan import (
     Plan,
     require_searchable,
 )
+from pulsesift.survey.failures import naming_errors
 from pulsesift.survey.live.journal import PIPE, Journal
-from pulsesift.survey.remarks import naming_errors, remarks, require_usable
+from pulsesift.survey.remarks import remarks, require_usable
 
 PART_S = 300.0
 _KILLED = "its search was killed, so its last bursts may be missing or unconfirmed"

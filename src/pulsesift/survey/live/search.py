@@ -15,10 +15,11 @@ from pulsesift.bursts.shift import shifted
 from pulsesift.observation import Block, Observation
 from pulsesift.signal.growing import HELD_BACK
 from pulsesift.signal.mask_log import TileMask
+from pulsesift.survey.failures import naming_errors
 from pulsesift.survey.live.journal import Journal
 from pulsesift.survey.live.parts import Parts, Piece
 from pulsesift.survey.live.reports import Reports
-from pulsesift.survey.remarks import naming_errors, remarks
+from pulsesift.survey.remarks import remarks
 from pulsesift.threads import Mapper
 
 _LOOK_EVERY_S = 0.75

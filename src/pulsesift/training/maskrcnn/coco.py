@@ -14,10 +14,9 @@ from numpy.typing import NDArray
 
 from pulsesift.bursts.maskrcnn.mask import Mask
 from pulsesift.bursts.maskrcnn.picture import Picture
+from pulsesift.disk import check_regular, opened, write_whole
 from pulsesift.errors import InputError
-from pulsesift.formats.files import check_regular, opened
-from pulsesift.formats.text import check_size
-from pulsesift.results.tables import write_whole
+from pulsesift.formats.files import check_size
 
 MAX_FILE_BYTES = 256 << 20
 MAX_ROWS, MAX_PIXELS = 2**16, 2**28

@@ -38,6 +38,7 @@ _COLUMNS_A_PROPOSAL, _COLUMNS_A_BOX, _COLUMNS_A_MASK = 8, 20, 128
 """Training takes one of each for this many columns of a crop."""
 _NARROWEST_HEAD = 48
 _SMOOTH_L1_BETA = 1 / 9
+_MOST_DETECTIONS = 200
 _PRIOR_LOGIT = -4.6
 
 Narrowed = Callable[[], torch.autocast]
@@ -141,7 +142,7 @@ class _Heads(RoIHeads):
             score_thresh=0.2,
             # Neighbouring sweeps share most of their boxes, so masks settle which detections are repeats.
             nms_thresh=0.75,
-            detections_per_img=200,
+            detections_per_img=_MOST_DETECTIONS,
             # However long a sweep is, it is thin, and only the finest features show where it runs.
             mask_roi_pool=MultiScaleRoIAlign([_LEVELS[0]], _MASK_CELLS, sampling_ratio=1),
             mask_head=_MaskHead(inputs, width // 2),

@@ -32,11 +32,10 @@ from pulsesift.simulate.randomness import log_uniform, new_seed, pick
 from pulsesift.training.labels import passes_for_a_sweep
 from pulsesift.training.maskrcnn.coco import Entry, write_coco
 from pulsesift.training.maskrcnn.outlines import outline
-from pulsesift.training.scenes import lookalikes, restless_baseline
+from pulsesift.training.scenes import INTERFERENCE_ODDS, lookalikes, restless_baseline
 
 ANNOTATIONS = "simulated.json"
 _CHANNELS = (64, 128, 256, 256, 256, 256, 256, 256, 256, 336, 336, 512)
-_INTERFERENCE = ("none", "light", "light", "heavy", "heavy", "heavy", "heavy", "storm")
 _BURSTS_PER_COLUMN = (0, 2e-3, 4e-3, 4e-3, 6e-3, 6e-3, 6e-3, 8e-3)
 _SNRS = ((7, 12), (8, 16), (8, 16), (10, 22), (10, 22), (12, 35), (12, 35), (20, 100), (40, 1500))
 """As left in the picture, whose pixels are coarser than the data's."""
@@ -89,7 +88,7 @@ def scene(design: Design, number: int) -> Simulation:
     else:
         # Summing a fine spectrum into pixels lifts lasting interference by up to this much over the noise.
         observation, loudness = _random_set_up(rng, design.columns), log_uniform(rng, 1, 16)
-    sources = random_interference(rng, observation, pick(rng, _INTERFERENCE))
+    sources = random_interference(rng, observation, pick(rng, INTERFERENCE_ODDS))
     if rng.random() < 0.7:
         sources += lookalikes(rng, observation)
     interference = [

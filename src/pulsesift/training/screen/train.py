@@ -12,6 +12,7 @@ import onnx
 import torch
 from numpy.typing import NDArray
 
+from pulsesift.disk import whole_or_not_at_all
 from pulsesift.errors import InputError
 from pulsesift.fold import VIEWS
 from pulsesift.formats.labels import Labelled
@@ -85,11 +86,11 @@ def save(model: CFHAPNet, accuracies: Sequence[float], path: Path) -> None:
     centres = {name: value.tolist() for name, value in model.state_dict().items() if name.endswith("centres")}
     about = {"design": asdict(model.design), "accuracies": accuracies, "centres": centres}
     inputs = {name: torch.ones(2, *shape) for name, shape in SHAPES.items()}
-    export(model, inputs, OUTPUTS, unfinished := path.with_suffix(".part.onnx"), keeps_names=True)
-    graph = onnx.load(unfinished)
-    onnx.helper.set_model_props(graph, {METADATA_KEY: json.dumps(about)})
-    onnx.save(graph, unfinished)
-    unfinished.replace(path)
+    with whole_or_not_at_all(path) as unfinished:
+        export(model, inputs, OUTPUTS, unfinished, keeps_names=True)
+        graph = onnx.load(unfinished)
+        onnx.helper.set_model_props(graph, {METADATA_KEY: json.dumps(about)})
+        onnx.save(graph, unfinished)
 
 
 def load(path: Path) -> CFHAPNet:

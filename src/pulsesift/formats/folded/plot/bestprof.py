@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from pulsesift.formats.files import opened
+from pulsesift.disk import opened
 
 _HEADER_BYTES = 4096
 

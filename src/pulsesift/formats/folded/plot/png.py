@@ -9,13 +9,12 @@ from numpy.typing import NDArray
 
 from pulsesift.errors import InputError
 from pulsesift.fold import Fold
-from pulsesift.formats.files import one_line
+from pulsesift.formats.files import check_size, one_line
 from pulsesift.formats.folded.plot.bestprof import period_and_dm
 from pulsesift.formats.folded.plot.curves import read_dm_curve, read_profile
 from pulsesift.formats.folded.plot.greyscale import read_greyscales
 from pulsesift.formats.folded.plot.labels import printed_dm, printed_dm_axis, printed_period_s
 from pulsesift.formats.folded.plot.page import Box, Page, find_page
-from pulsesift.formats.text import check_size
 
 SUFFIXES = (".png",)
 MAX_PIXELS = 40_000_000
