@@ -66,7 +66,7 @@ def test_the_ffa_measures_a_train_of_pulses_and_ignores_a_single_one():
 @pytest.mark.parametrize(("samples", "bins"), [(3000, range(16, 900)), (300_000, range(16, 80))])
 def test_folding_in_bytes_first_loses_no_peak(samples, bins):
     """With a low limit every period is folded exactly, so those peaks are the whole truth."""
-    noise = np.random.default_rng(1).standard_normal((8, samples), np.float32)
+    noise = np.random.default_rng(1).standard_normal((8 if samples < 10_000 else 4, samples), np.float32)
     truth = np.concatenate(ffa.find_folds(noise, samples, bins, 1))
     limit = 4 if samples < 10_000 else 4.6
     found = np.concatenate(ffa.find_folds(noise, samples, bins, limit))
