@@ -1,6 +1,5 @@
 """Read bytes from an open file: exactly as many as were asked for, and no more than a limit allows."""
 
-import gzip
 import re
 import zlib
 from io import BufferedRandom, BytesIO, FileIO
@@ -37,6 +36,8 @@ def check_size(size: int, most_bytes: int, what: str) -> None:
 
 def unpacked(file: FileIO, most_bytes: int, what: str) -> bytes:
     """All of a file that may be gzipped."""
+    import gzip
+
     is_packed = file.read(len(GZIP)) == GZIP
     file.seek(0)
     try:
