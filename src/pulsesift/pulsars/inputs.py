@@ -6,6 +6,7 @@ level after the boxcar that suits it best. The peak is turned to the middle.
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +31,9 @@ SHAPES = {
 """The network's inputs, less the batch axis. A missing view is all zero, as is its place in `present`."""
 _FINE_BINS = (64, 128, 256, 512, 1024, 2048)
 """Boxcars are tried at the first of these that holds a view's own bins."""
+_SHORTEST_PART_S, _WIDEST_TURNS, _CLEAR_SNR = 2.5, 1 / 16, 12.0
+"""The sweep of a slow, narrow pulsar may not span one of `BINS`, so the network is shown only the part of the
+turn around its pulse. Not so for a faint fold, in which a few chirps would then pass for a pulsar."""
 _DM_TRIALS, _DM_REACH_TURNS = 385, 3.0
 _ROUND_THE_PEAK = np.sinh(np.linspace(-4.5, 4.5, BINS + 1)[:-1]) / math.sinh(4.5)
 """In lengths of the DM curve. Fine steps show whether a peak close to DM zero is clear of it."""
@@ -76,8 +80,25 @@ def prepare(fold: Fold) -> Prepared:
     inputs["present"][:] = [inputs[name].any() for name in VIEWS]
     # A time series may carry any DM in its header, and nothing in the fold bears it out.
     dm = fold.dm if "freq_phase" in views or "dm_curve" in views else math.nan
-    inputs["facts"][:] = facts_of(fold.period_s, dm, sweep_turns, peak.width / len(total))
+    width_turns = peak.width / len(total)
+    inputs["facts"][:] = facts_of(fold.period_s, dm, sweep_turns, width_turns)
+    fewest_bins = min(views[name].shape[1] for name in folds)
+    zoom = np.min([fold.period_s / _SHORTEST_PART_S, fewest_bins / BINS, _WIDEST_TURNS / width_turns])
+    if zoom >= 2 and peak.snr >= _CLEAR_SNR:
+        inputs = prepare(_around(fold, views, (peak.start + peak.width / 2) / len(total), int(zoom))).inputs
     return Prepared(inputs, peak.snr, fold)
+
+
+def _around(fold: Fold, views: dict[str, Array], phase: float, zoom: int) -> Fold:
+    """The part of a turn around `phase`, as a whole turn of a pulsar that is `zoom` times as fast."""
+    parts: dict[str, Any] = {}
+    for name in views.keys() - {"dm_curve"}:
+        count = views[name].shape[1]
+        bins = round(phase * count) - count // zoom // 2 + np.arange(count // zoom)
+        parts[name] = getattr(fold, name).take(bins, axis=-1, mode="wrap")
+    if "freq_phase" in views and fold.freqs_mhz is not None and math.isfinite(fold.dm):
+        parts |= {"dm_curve": None, "dms": None}
+    return replace(fold, period_s=fold.period_s / zoom, **parts)
 
 
 def _fine(rows: Array) -> Array:
