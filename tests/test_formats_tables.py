@@ -88,6 +88,10 @@ def test_every_saving_reads_the_same(tmp_path, kind):
     [
         (sources, "name,dm,period\n,-,(ms)\nA,3,250", [("A", (3, 0.25))]),
         (sources, "\tname\tdm\tp0\n0\tA\t3\t2", [("A", (3, 2))]),
+        (sources, "name\tdm\tp0\t\tnotes\nA\t3\t2\t\t\nB\t3\t2\t\tbright", [("A", (3, 2)), ("B", (3, 2))]),
+        (sources, "name\terr\tdm\tp0\t\tnotes\nA\t\t3\t2\t\t", [("A", (3, 2))]),
+        (sources, "name\t\tdm\tp0\nA\t\t3\t2\nLONGER_NAME\t3\t2", [("A", (3, 2)), ("LONGER_NAME", (3, 2))]),
+        (read_bad_frequencies, "freq\twidth\tharmonics\n50\t\t2", [(50, 50), (100, 100)]),
         (sources, "| name | dm | p0 |\n|---|---|---|\n| A | 3 | 2 |", [("A", (3, 2))]),
         (sources, "name,ra,dec,dm,p0\nA,5.5,2,3,2\nB,50,2,3,2", [("A", (3, 2)), ("B", (3, 2))]),
         (sources, 'name,dm,p0,notes\nA,3,2,"a\n"\nB,3,2,"b"', [("A", (3, 2)), ("B", (3, 2))]),
@@ -115,6 +119,7 @@ def test_headings_are_heeded(tmp_path, read, text, expected):
         (sources, "name;dm\nA;1.557\nB;26,5", "line 2: '1.557' may have decimals or thousands"),
         (sources, "name dm period\nFRB 121102 557", "line 2: DM is 121102"),
         (sources, "name dm period\n(cm^-3 pc) (ms)\nA 3 250", "line 2: put the period's unit"),
+        (sources, "name\t\tdm\tp0\nLONGER_NAME\t3", "line 2: its cells do not line up"),
         (sources, "name,dm,period_us\nA,3,250", "'period_us' has a unit"),
         (sources, "name,p0,p1\nA,1,4.2", "line 2: P1 is 4.2"),
     ],
@@ -126,8 +131,8 @@ def test_what_could_be_misread_is_refused(tmp_path, read, text, cause):
 
 def test_labels_find_files_with_odd_names(tmp_path):
     (tmp_path / "rfi").mkdir()
-    files = [saved(tmp_path, "", name) for name in ("#1.pfd", "rfi/a.pfd")]
-    table = saved(tmp_path, "file,label\n#1.pfd,1\n#gone.pfd,1\nrfi\\a.pfd,0,a note")
+    files = [saved(tmp_path, "", name) for name in ("#1.pfd", "rfi/a.pfd", "total 1.pfd")]
+    table = saved(tmp_path, "file,label\n#1.pfd,1\n#gone.pfd,1\nrfi\\a.pfd,0,a note\ntotal 1.pfd,0")
     assert [row.file for row in read_labels(table, [])] == files
 
 

@@ -19,7 +19,7 @@ _FEWEST_NUMBERS = 4
 # A spreadsheet's #VALUE! or #N/A stands for a number that is missing.
 _COMMENT = re.compile(r"#(?![A-Z/0]+!|NAME\?|N/A)")
 _NO_CONTENT = re.compile(r"[-=:*,;|\"\s]*|\s*```\w*")
-_SUM = re.compile(r"\W*(totals?|sum)\b:?\"?(\s*[,;|\t]|\s+[-\d.])", re.IGNORECASE)
+_SUM = re.compile(r"\W*(totals?|sum)\b:?\"?(\s*[,;|\t]|\s+-?[\d.]+(?![\w.]))", re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([,.])\d{3}")
 _COMMA_OUTSIDE_NUMBER = re.compile(r"(?<!\d),|,(?!\d)|,[^,]*,")
@@ -41,12 +41,24 @@ class Table:
 
     @cached_property
     def keys(self) -> list[str]:
-        return list(map(self.key_of, _lined_up(self.headings) if self._is_lined_up else self.headings))
+        return list(map(self.key_of, self.headings))
 
     @cached_property
-    def _is_lined_up(self) -> bool:
-        """Typed tables are lined up with as many tabs as it takes."""
-        return self.separator == "\t" and not all(self.headings[1:])
+    def _places(self) -> list[int]:
+        """Of the columns that have a heading, and of the first: pandas gives its index none."""
+        return [place for place, heading in enumerate(self.headings) if heading or not place]
+
+    def _under_headings(self, cells: list[str]) -> list[str]:
+        """Typed tables are lined up with as many tabs as it takes; spreadsheets may have a blank column."""
+        if self.separator != "\t" or len(self._places) == len(self.headings):
+            return cells
+        filled = [place for place, cell in enumerate(cells) if cell or not place]
+        if len(filled) == len(self._places):
+            moved = {place: cells[at] for place, at in zip(self._places, filled, strict=True)}
+            return [moved.get(place, "") for place in range(len(self.headings))]
+        if not set(filled) <= set(self._places):
+            raise InputError("its cells do not line up with the headings; put one tab between columns")
+        return cells
 
     def rows(self, has_comments: bool = True) -> Iterator[Row]:
         """Without empty rows and rules, and without the header where joined files repeat it."""
@@ -57,7 +69,9 @@ class Table:
             for row in reader:
                 cells = [cell.strip() for cell in row]
                 if not _NO_CONTENT.fullmatch("".join(cells)) and [*map(str.lower, cells)] != header:
-                    yield lines[reader.line_num - 1][0], _lined_up(cells) if self._is_lined_up else cells
+                    with at_line(count := lines[reader.line_num - 1][0]):
+                        cells = self._under_headings(cells)
+                    yield count, cells
         except csv.Error as error:
             raise InputError(f"is not a well-formed table ({error})") from None
 
@@ -95,8 +109,14 @@ def rows_of(lines: Lines) -> Iterator[Row]:
     with_commas = [line for _, line in lines if "," in line]
     commas_divide = any(map(_DIVIDING_COMMA.search, with_commas))
     has_commas = _shows_decimal_commas(cell for line in with_commas for cell in cells_of(line))
+    headings = 0
     for count, line in lines:
-        cells = cells_of(line)
+        cells, tabbed = cells_of(line), [cell.strip() for cell in line.strip().split("\t")]
+        if all(tabbed) and not any(map(NUMBER.match, tabbed)):
+            headings = len(tabbed)
+        elif not all(tabbed) and len(tabbed) <= headings:
+            # Under headings that are one tab apart, two tabs enclose an empty cell.
+            cells = tabbed
         if "," in line:
             with at_line(count):
                 if not commas_divide and _DECIMAL_COMMA.fullmatch(row := line.strip(";| \t")):
@@ -130,11 +150,6 @@ def _reader(lines: Iterable[str], separator: str, strict: bool) -> "Reader":
     return csv.reader(
         (f"{line}\n" for line in spaced), delimiter=separator, skipinitialspace=True, strict=strict
     )
-
-
-def _lined_up(cells: list[str]) -> list[str]:
-    """Without the empty ones, but for the first: pandas gives its index no heading."""
-    return [*cells[:1], *filter(None, cells[1:])]
 
 
 def _without_sums(lines: Lines) -> Lines:
