@@ -117,7 +117,8 @@ def test_a_folded_file_is_shown_and_trained_on_only_while_it_holds_the_labelled_
     assert trainable(out) == ([(moved, True), (files[1], True)], [])
 
 
-def test_a_store_without_contents_is_read_as_it_is_and_gains_them_from_a_run(tmp_path):
+@pytest.mark.parametrize("is_upgraded", [False, True])
+def test_a_store_without_contents_is_read_as_it_is_and_gains_them(tmp_path, monkeypatch, is_upgraded):
     shutil.copy(Path(__file__).with_name("stores") / "format-1.sqlite", tmp_path / STORE)
     before = (tmp_path / STORE).read_bytes()
     with open_store(tmp_path, writes=False) as store:
@@ -130,7 +131,9 @@ def test_a_store_without_contents_is_read_as_it_is_and_gains_them_from_a_run(tmp
     with closing(sqlite3.connect(tmp_path / STORE)) as db:
         db.execute("DROP TABLE contents")
     assert (file, True) in trainable(tmp_path)[0]
-    assert pulsesift.screen(file, tmp_path, plots=False).skipped == 1
+    if is_upgraded:
+        monkeypatch.setattr("pulsesift.survey.ledger.__version__", "9.0")
+    assert pulsesift.screen(file, tmp_path, plots=False).redone == is_upgraded
     pulsesift.screen(file.rename(tmp_path / "b.pfd"), tmp_path, plots=False)
     assert query(tmp_path, "SELECT label FROM current_pulsars") == [("real",)]
 

@@ -189,6 +189,21 @@ def test_the_results_of_an_earlier_stream_are_added_to_or_spared(tmp_path):
     assert sorted(row["file"] for row in rows_of(out)) == ["stdin-1", "stdin-2"]
 
 
+def test_an_upgrade_keeps_live_results_whose_data_are_gone(tmp_path, monkeypatch):
+    source, out = simulated(5, ASTRIDE, nbits=2), tmp_path / "out"
+    with monkeypatch.context() as patch:
+        patch.setattr("pulsesift.survey.ledger.__version__", "0.0.1")
+        live(io.BytesIO(as_bytes(tmp_path, source)), out)
+        for name in ("gone/a.fil", "kept/b.fil"):
+            (tmp_path / "data").mkdir(exist_ok=True)
+            land(tmp_path / "data" / name, source)
+        watched(monkeypatch, tmp_path)
+    before = sorted(row["file"] for row in rows_of(out))
+    (tmp_path / "data/gone/a.fil").unlink()
+    _, news = watched(monkeypatch, tmp_path)
+    assert len(before) == 3 and sorted(row["file"] for row in rows_of(out)) == before and not news
+
+
 @pytest.mark.parametrize(
     ("spoil", "cause", "found"),
     [

@@ -96,6 +96,21 @@ def test_an_undispersed_pulse_is_no_pulsar(tmp_path):
     assert accepted(command("periodic", tmp_path, path, *TO_DM)) == []
 
 
+def test_a_very_slow_narrow_pulsar_is_accepted(tmp_path):
+    """Its whole sweep is about one bin of the network's 64."""
+    observation, slow = replace(SMALL, tsamp_s=4e-3, nsamples=40_000), Pulsar(23.5, 300, 30, 0.001)
+    path = written(tmp_path / "a.fil", [slow], observation)
+    (row,) = accepted(command("periodic", tmp_path, path, "--dm-max", 500, "--period-min", 5))
+    assert (row["period_s"], row["dm"]) == (pytest.approx(23.5, rel=1e-3), pytest.approx(300, rel=0.1))
+
+
+def test_a_fold_spares_the_results_of_a_search(tmp_path, two_pulsars):
+    found = command("periodic", tmp_path, two_pulsars, "--dm-max", 40)
+    assert len(command("fold", tmp_path, two_pulsars, "--period", SLOW.period_s, "--dm", SLOW.dm).rows) == 1
+    again = command("periodic", tmp_path, two_pulsars, "--dm-max", 40)
+    assert "Skipped 1 input" in again.messages and again.rows == found.rows
+
+
 def test_acceleration_finds_a_binary(tmp_path):
     binary = replace(FAST, snr=13, accel_m_s2=60_000)
     path = written(tmp_path / "a.fil", [binary])

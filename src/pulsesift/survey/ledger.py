@@ -76,6 +76,12 @@ class Ledger:
         digest.update(ascii(list(facts)).encode())
         return digest.hexdigest()[:32]
 
+    def runs_of_other_versions(self) -> list[int]:
+        """Those that had the same settings."""
+        query = "SELECT id, settings FROM runs WHERE command = :command AND model_name = :model_name"
+        runs = self.store.db.execute(f"{query} AND version != :version", self._run)
+        return [id_ for id_, settings in runs if json.loads(settings) == json.loads(self._run["settings"])]
+
     def finished_id(self, entry: Entry) -> int | None:
         query = "SELECT id FROM inputs WHERE signature = ? AND error IS NULL"
         row = self.store.db.execute(query, [entry.signature]).fetchone()
@@ -121,10 +127,15 @@ class Ledger:
         if entry.files:
             # Of one run, two readings of a file are no change.
             query = (
-                "SELECT 1 FROM inputs INDEXED BY inputs_by_path WHERE path = ? AND kind = ? AND place IS NULL"
+                "SELECT id, added FROM inputs INDEXED BY inputs_by_path"
+                " WHERE path = ? AND kind = ? AND place IS NULL"
             )
-            path = stored(entry.files[0].absolute())
-            self.redone += bool(self.store.db.execute(query, [path, self.kind]).fetchone())
+            earlier = self.store.db.execute(query, [stored(entry.files[0].absolute()), self.kind]).fetchall()
+            self.redone += bool(earlier)
+            for earlier_id, added in earlier:
+                if not has_contents(self.store, earlier_id):
+                    # Its labels can follow these files only if it knows them by their content.
+                    record_contents(self.store, earlier_id, _written_before(entry.files, added))
         input_id = self._insert(entry, warnings=json.dumps(list(warnings)), duration_s=duration_s)
         record_contents(self.store, input_id, entry.files)
         return input_id
@@ -184,6 +195,10 @@ class Ledger:
         return self.store.insert(
             "inputs", {**known, "path": "".join(files[:1]), "files": json.dumps(files), **values}
         )
+
+
+def _written_before(files: Sequence[Path], unix_s: float) -> list[Path]:
+    return [file for file in files if file.is_file() and file.stat().st_mtime < unix_s]
 
 
 def _state(file: Path, name: Path | None = None) -> object:

@@ -68,7 +68,7 @@ def run_all(
         if out and (inputs or not (out / PULSARS).exists()):
             plotted = plots * sum(row.fold is not None for row in rows)
             write_pulsars(out, rows, plotted, lambda row: row.fold, progress, are_ours=True)
-            remove_other_folds(out, {row.pfd for row in rows})
+            remove_other_folds(out, {row.pfd for row in rows} | _folds_of_others(ledger, order.command))
     warnings = dict.fromkeys(line for row in inputs for line in json.loads(row["warnings"]))
     seconds = tuple(row["duration_s"] for row in inputs)
     return PeriodicResult(tuple(rows), seconds, tuple(warnings), errors, ledger.skipped, ledger.redone)
@@ -107,6 +107,15 @@ def _bring_up_to_date(
         ledger.record(completed(partial(_run, anywhere), tasks, crew, progress), add), 1
     ):
         progress("Observations", done, len(due))
+
+
+def _folds_of_others(ledger: Ledger, command: str) -> set[str]:
+    """A quick `fold` must not cost the folds of a long search, whose table a rerun then brings back."""
+    query = (
+        "SELECT pfd FROM pulsars JOIN inputs ON inputs.id = input JOIN runs ON runs.id = run"
+        " WHERE command != ? AND pfd IS NOT NULL"
+    )
+    return {pfd for (pfd,) in ledger.store.db.execute(query, [command])}
 
 
 def _header(recording: Recording) -> object:

@@ -71,7 +71,16 @@ class Journal:
         self._places, self._joins_beams = itertools.count(), joins_beams
         self._errors: dict[Path, str] = {}
         self._said: set[str] = set()
+        self._inherit()
         spare_streams(self._store, self._ours["ours"])
+
+    def _inherit(self) -> None:
+        """Take over the live results of other versions, whose raw data may be long gone."""
+        self._db.executemany(
+            "UPDATE inputs SET signature = ?1 || substr(signature, length(?1) + 1)"
+            " WHERE run = ?2 AND signature GLOB 'live:*'",
+            [(self._prefix, run) for run in self._ledger.runs_of_other_versions()],
+        )
 
     def resume(self) -> None:
         """Take up earlier live results, and those of the latest batch search for files that are unchanged."""
