@@ -22,6 +22,7 @@ MOST_WHEEL_MB = 30
 _SEALED = 'for folder in "$1" "$2"; do mount --bind -o ro "$folder" "$folder"; done; shift 2; exec "$@"'
 _PULSAR = "period=0.0331,dm=57,snr=25,duty=0.05"
 _COMMANDS = (
+    "--help",
     "demo -o demo",
     "search demo/demo.fil -o searched",
     f"simulate -o pulsar.fil --seconds 10 --pulsar {_PULSAR}",

@@ -73,16 +73,12 @@ def inlined(function: Function) -> Function:
 
 
 @contextmanager
-def on_first_compilation(announce: Callable[[], None]) -> Iterator[None]:
-    """Call `announce` once if a kernel is not in the cache."""
+def on_compilation(announce: Callable[[], None]) -> Iterator[None]:
+    """Call `announce` whenever a kernel is not in the cache."""
 
     class Listener(event.Listener):
-        is_announced = False
-
         def on_start(self, _: Any) -> None:
-            if not self.is_announced:
-                self.is_announced = True
-                announce()
+            announce()
 
         def on_end(self, _: Any) -> None:
             pass

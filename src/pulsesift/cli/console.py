@@ -28,7 +28,9 @@ def say_what_was_reused(skipped: int, redone: int) -> None:
     if skipped:
         typer.echo(f"Skipped {counted(skipped, 'input')} that an earlier run had finished", err=True)
     if redone:
-        typer.echo(f"Redid {counted(redone, 'input')}, as the settings or the files have changed", err=True)
+        typer.echo(
+            f"Redid {counted(redone, 'input')}, as the settings, files or version have changed", err=True
+        )
 
 
 def report(warnings: Iterable[object] = (), errors: Iterable[object] = ()) -> None:
@@ -59,12 +61,17 @@ def one_line_errors(command: Callable[..., None]) -> Callable[..., None]:
 @contextmanager
 def progress_display() -> Iterator[Progress]:
     """A bar on a terminal, and a line now and then in a log. Also says when kernels are being compiled."""
-    from pulsesift.kernel import on_first_compilation
+    from pulsesift.kernel import on_compilation
 
-    notice = "Compiling kernels for this processor. This takes up to half a minute; later runs reuse them."
     with ExitStack() as stack:
-        stack.enter_context(on_first_compilation(lambda: print(notice, file=sys.stderr, flush=True)))
+        stack.enter_context(on_compilation(_announce_compiling))
         yield stack.enter_context(_bars()) if sys.stderr.isatty() else _log_lines()
+
+
+@functools.cache
+def _announce_compiling() -> None:
+    notice = "Compiling kernels for this processor. This takes about half a minute; later runs reuse them."
+    print(notice, file=sys.stderr, flush=True)
 
 
 @contextmanager

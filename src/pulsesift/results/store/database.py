@@ -123,7 +123,9 @@ def _check_access(path: Path, writes: bool) -> None:
 
 def _connected(path: Path | None, patience_s: float) -> closing[sqlite3.Connection]:
     # SQLite may take a relative name that starts with "file:" for a URI.
-    return closing(sqlite3.connect(path.absolute() if path else "", patience_s, check_same_thread=False))
+    return closing(
+        sqlite3.connect(path.absolute() if path else "", timeout=patience_s, check_same_thread=False)
+    )
 
 
 @contextmanager
