@@ -1,7 +1,7 @@
 """Time every command and API call on a small input, a usual one and ten times that.
 
-The data are of set-ups on which nothing was tuned. Run it on a quiet machine. The files take up to 5 GB
-in the temporary folder, and the part `training` needs the train extra.
+Run it on a quiet machine. The files take up to 7 GB in the temporary folder, and the part
+`training` needs the train extra.
 """
 
 import shutil
