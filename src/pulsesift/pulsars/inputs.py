@@ -85,7 +85,9 @@ def prepare(fold: Fold) -> Prepared:
     fewest_bins = min(views[name].shape[1] for name in folds)
     zoom = np.min([fold.period_s / _SHORTEST_PART_S, fewest_bins / BINS, _WIDEST_TURNS / width_turns])
     if zoom >= 2 and peak.snr >= _CLEAR_SNR:
-        inputs = prepare(_around(fold, views, (peak.start + peak.width / 2) / len(total), int(zoom))).inputs
+        # Where the sweep is known, the part gets a DM curve of its own.
+        whole = replace(fold, dm_curve=None, dms=None) if math.isfinite(sweep_turns) else fold
+        inputs = prepare(_around(whole, views, (peak.start + peak.width / 2) / len(total), int(zoom))).inputs
     return Prepared(inputs, peak.snr, fold)
 
 
@@ -96,8 +98,6 @@ def _around(fold: Fold, views: dict[str, Array], phase: float, zoom: int) -> Fol
         count = views[name].shape[1]
         bins = round(phase * count) - count // zoom // 2 + np.arange(count // zoom)
         parts[name] = getattr(fold, name).take(bins, axis=-1, mode="wrap")
-    if "freq_phase" in views and fold.freqs_mhz is not None and math.isfinite(fold.dm):
-        parts |= {"dm_curve": None, "dms": None}
     return replace(fold, period_s=fold.period_s / zoom, **parts)
 
 

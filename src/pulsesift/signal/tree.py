@@ -17,7 +17,7 @@ from pulsesift.signal.ring import QUANTA_PER_SIGMA
 
 LEAF, SUM, HALVED_SUM, HALVED_PAIR = range(4)
 WHOLE, PART = range(2)
-_ROUND_UP, _ROUND_DOWN = -0x80, 0x7F
+ROUND_UP, ROUND_DOWN = -0x80, 0x7F
 """Flipping these bits around an unsigned average makes it a signed one that rounds either way."""
 _LOUDEST_NOISE = 9.0
 _LOCAL_CHANNELS = 64
@@ -56,7 +56,7 @@ def build_tree(nchan: int) -> Tree:
 
     def add(edges: tuple[int, int], children: list[int], height: int, kind: int, tier: int = -1) -> int:
         # Neighbours round opposite ways, so that their errors cancel.
-        rounding = _ROUND_UP if len(nodes) % 2 else _ROUND_DOWN
+        rounding = ROUND_UP if len(nodes) % 2 else ROUND_DOWN
         group = local[np.searchsorted(local, edges[0], "right") - 1] if is_local else nchan
         nodes.append(
             (edges, children + [-1] * (4 - len(children)), height, kind, rounding, scale, tier, group)

@@ -93,8 +93,7 @@ class Ledger:
             return False
         self._begin()
         self.store.db.execute("UPDATE inputs SET place = ? WHERE id = ?", [entry.place, input_id])
-        if not has_contents(self.store, input_id):
-            record_contents(self.store, input_id, entry.files)
+        self._fill_in_contents(input_id, entry.files)
         self.skipped += 1
         self.save()
         return True
@@ -108,14 +107,14 @@ class Ledger:
         """Have each task's outcome added and saved, then yield the task. Quick tasks share their commits."""
         self.save(now=True)
         for task, outcome in outcomes:
-            self.require_same_model()
+            self._require_same_model()
             add(task, outcome)
             self.save(now=not are_quick)
             yield task
         self.save(now=True)
 
-    def require_same_model(self) -> None:
-        """Call it before adding a task's result. Each task reads the model afresh."""
+    def _require_same_model(self) -> None:
+        """Each task reads the model afresh."""
         if (state := _state(self._model)) != self._model_state:
             if not self._model.is_file() or Pinned.of(self._model).sha256 != self._run["model_sha256"]:
                 raise InputError(f"{self._model}: has changed since the run began; run it again")
@@ -133,9 +132,7 @@ class Ledger:
             earlier = self.store.db.execute(query, [stored(entry.files[0].absolute()), self.kind]).fetchall()
             self.redone += bool(earlier)
             for earlier_id, added in earlier:
-                if not has_contents(self.store, earlier_id):
-                    # Its labels can follow these files only if it knows them by their content.
-                    record_contents(self.store, earlier_id, _written_before(entry.files, added))
+                self._fill_in_contents(earlier_id, _written_before(entry.files, added))
         input_id = self._insert(entry, warnings=json.dumps(list(warnings)), duration_s=duration_s)
         record_contents(self.store, input_id, entry.files)
         return input_id
@@ -178,6 +175,11 @@ class Ledger:
         self.save(now=True)
         carry_labels(self.store, self.kind)
 
+    def _fill_in_contents(self, input_id: int, files: Iterable[Path]) -> None:
+        """An older store's inputs have none, and their labels can follow moved files only by content."""
+        if not has_contents(self.store, input_id):
+            record_contents(self.store, input_id, files)
+
     def _begin(self) -> None:
         if not self.has_begun:
             self.has_begun, self._run_id = True, self.store.insert("runs", self._run)
@@ -197,8 +199,8 @@ class Ledger:
         )
 
 
-def _written_before(files: Sequence[Path], unix_s: float) -> list[Path]:
-    return [file for file in files if file.is_file() and file.stat().st_mtime < unix_s]
+def _written_before(files: Sequence[Path], unix_s: float) -> Iterator[Path]:
+    return (file for file in files if file.is_file() and file.stat().st_mtime < unix_s)
 
 
 def _state(file: Path, name: Path | None = None) -> object:

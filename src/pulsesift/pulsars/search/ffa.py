@@ -17,6 +17,7 @@ from pulsesift.signal.plan import BOXCAR_SAMPLES
 from pulsesift.signal.scratch import scratch
 from pulsesift.signal.simd import add_saturating, load, store
 from pulsesift.signal.transform import halved, is_alarming
+from pulsesift.signal.tree import ROUND_DOWN, ROUND_UP
 
 MOST_SERIES = 8
 """The widest boxcar must stay within the vector by which a row goes on past its end."""
@@ -197,7 +198,7 @@ def _join(rows: NDArray, turns: int, bins: int, count: int, node: int, level: in
     halves = _paces(start, middle, stop)
     early, late = _paces(start, second, middle), _paces(middle, fourth, stop)
     # Neighbours round in opposite directions, so that no bias builds up.
-    rounding, per_bin = 127 if node & 1 else -128, 1 / bins
+    rounding, per_bin = ROUND_DOWN if node & 1 else ROUND_UP, 1 / bins
     for drift in range(stop - start):
         head, tail = _shares(drift, halves)
         a, b = _shares(head, early)
